@@ -1,0 +1,1 @@
+"""The Flower side of the radio. Nothing else in this package imports Flower."""

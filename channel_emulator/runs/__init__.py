@@ -1,0 +1,1 @@
+"""Run folders: the only interface between training and whatever shows it."""

@@ -1,0 +1,41 @@
+"""Write a file so that a crash or a full disk leaves the old one whole."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from channel_emulator.errors import RunError
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunError(
+            f"Cannot write {path}: {error.strerror}. What was saved before is whole. Fix that, then resume."
+        ) from error
+
+
+def replace_file(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """`durable` also survives a power cut, at the price of waiting for the disk."""
+    partial = path.with_name(f".{path.name}.partial")
+    with writing(path):
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def to_json(value: Any, indent: int | None = None) -> bytes:
+    """Strict JSON and a newline. NaN raises, so it cannot reach a file."""
+    separators = (",", ": " if indent else ":")
+    return json.dumps(value, allow_nan=False, indent=indent, separators=separators).encode() + b"\n"

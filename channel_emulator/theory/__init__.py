@@ -1,0 +1,1 @@
+"""Closed forms and bounds. They need only NumPy and SciPy."""

@@ -1,0 +1,1 @@
+"""Data sets, and each device's share of one."""

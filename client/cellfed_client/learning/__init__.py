@@ -1,0 +1,1 @@
+"""Models, losses and the training itself. This is the part that needs torch."""

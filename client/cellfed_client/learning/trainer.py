@@ -1,0 +1,168 @@
+"""Compute devices' updates and evaluate models, on one single-threaded worker a core."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cellfed_client.data.dataset import Samples
+from cellfed_client.job import Job
+from cellfed_client.learning.network import Network, Replica, Weights
+from cellfed_client.learning.objective import metric_function
+from channel_emulator.arrays import Floats
+from channel_emulator.randomness import generator
+
+# Fixed, because the result depends on it: never on the number of cores.
+CHUNK_SAMPLES = 100
+GPU_EVALUATION_SAMPLES = 2500
+
+
+@dataclass(frozen=True)
+class Step:
+    """What all devices share in one round."""
+
+    round: int
+    weights: Weights
+    learning_rate: float
+    proximal_mu: float = 0.0
+
+
+@dataclass(frozen=True)
+class Update:
+    values: Tensor
+    """The gradient or the change of the weights, flat."""
+    side: Floats
+    examples: int
+    loss: float
+
+
+class Trainer:
+    def __init__(self, job: Job, some_samples: Samples, cores: int) -> None:
+        self._seed, self._learning, self._class_count = (
+            job.scenario.seed,
+            job.scenario.learning,
+            len(job.data.class_names),
+        )
+        self.network = Network(job, some_samples)
+        self._metric = metric_function(job)
+        self._is_cpu = self.network.device.type == "cpu"
+        self._cores = ThreadPoolExecutor(cores if self._is_cpu else 1, "core", torch.set_num_threads, (1,))
+
+    def close(self) -> None:
+        self._cores.shutdown(cancel_futures=True)
+
+    def update(self, step: Step, device: int, inputs: Tensor, targets: Tensor) -> Update:
+        """One device's work in one round. Call it from several threads to keep the cores busy."""
+        if not self._learning.sends_gradient:
+            return self._cores.submit(self._train_locally, step, device, inputs, targets).result()
+        return self.gradient(step, device, *next(self._batches(step, device, inputs, targets)))
+
+    def gradient(self, step: Step, device: int, inputs: Tensor, targets: Tensor) -> Update:
+        """The gradient of the mean loss. Chunks run on any core, and are added in order."""
+        count = len(targets)
+        size = CHUNK_SAMPLES if self.network.splits_into_chunks and self._is_cpu else count
+
+        def of_chunk(start: int) -> tuple[tuple[Tensor, ...], Tensor, Floats]:
+            replica, rows = self.network.replica(step.weights, training=True), slice(start, start + size)
+            share = len(targets[rows]) / count
+            gradients, loss = self._backward(
+                replica, inputs[rows], targets[rows], share, step.round, device, start
+            )
+            return gradients, loss, self._side(replica)
+
+        values, parts = self._flat()
+        chunks = self._cores.map(of_chunk, range(0, count, size))
+        gradients, loss, side = next(chunks)
+        torch._foreach_copy_(parts, gradients)
+        for gradients, chunk_loss, _ in chunks:
+            torch._foreach_add_(parts, gradients)
+            loss = loss + chunk_loss
+        return Update(values, side, count, float(loss))
+
+    def evaluate(self, weights: Weights, inputs: Tensor, targets: Tensor) -> dict[str, Any]:
+        """Loss, accuracy, accuracy by class and the user's metric. A diverged model's loss is NaN."""
+        size = CHUNK_SAMPLES if self._is_cpu else GPU_EVALUATION_SAMPLES
+
+        @torch.no_grad()
+        def of_chunk(start: int) -> Tensor:
+            module = self.network.replica(weights, training=False).module
+            return self.network.forward(module, inputs[start : start + size], start)
+
+        outputs = torch.cat(list(self._cores.map(of_chunk, range(0, len(targets), size))))
+        measures: dict[str, Any] = {"loss": float(self.network.loss(outputs, targets))}
+        if self._class_count:
+            scores = outputs.reshape(len(targets), -1)
+            guesses = scores.argmax(dim=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).long()
+            right = torch.bincount(targets[guesses == targets], minlength=self._class_count).tolist()
+            seen = torch.bincount(targets, minlength=self._class_count).tolist()
+            measures["accuracy"] = sum(right) / len(targets)
+            measures["class_accuracy"] = [
+                round(hits / of, 4) if of else None for hits, of in zip(right, seen, strict=True)
+            ]
+        if self._metric is not None:
+            value = float(self._metric(outputs, targets))
+            measures["metric"] = value if math.isfinite(value) else None
+        return measures
+
+    def _train_locally(self, step: Step, device: int, inputs: Tensor, targets: Tensor) -> Update:
+        """Plain SGD, with FedProx's pull towards the global model."""
+        learning, count = self._learning, len(targets)
+        steps_per_epoch = len(self._batch_starts(count))
+        step_count = (
+            learning.local_epochs * steps_per_epoch if learning.local_epochs else learning.local_steps
+        )
+        replica = self.network.replica(step.weights, training=True, will_change=True)
+        origin = [step.weights[key] for key in self.network.layout.trainable.shapes]
+        total_loss = torch.zeros((), device=self.network.device)
+        for number, batch in enumerate(islice(self._batches(step, device, inputs, targets), step_count)):
+            gradients, loss = self._backward(replica, *batch, 1.0, step.round, device, number)
+            total_loss += loss
+            with torch.no_grad():
+                if step.proximal_mu:
+                    torch._foreach_lerp_(replica.parameters, origin, step.learning_rate * step.proximal_mu)
+                torch._foreach_add_(replica.parameters, gradients, alpha=-step.learning_rate)
+        values, parts = self._flat()
+        with torch.no_grad():
+            torch._foreach_copy_(parts, replica.parameters)
+            torch._foreach_sub_(parts, origin)
+        return Update(values, self._side(replica), count, float(total_loss) / step_count)
+
+    def _batch_starts(self, count: int) -> range:
+        """A last batch of one sample is left out, since BatchNorm cannot take it."""
+        size = min(self._learning.batch_size or count, count)
+        return range(0, count - (count % size == 1 and bool(self.network.statistics)), size)
+
+    def _batches(
+        self, step: Step, device: int, inputs: Tensor, targets: Tensor
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        starts = self._batch_starts(len(targets))
+        while starts.step == len(targets):
+            yield inputs, targets
+        rng = generator(self._seed, "batches", step.round, device)
+        while True:
+            order = torch.from_numpy(rng.permutation(len(targets)))
+            for start in starts:
+                rows = order[start : start + starts.step]
+                yield inputs[rows], targets[rows]
+
+    def _backward(
+        self, replica: Replica, inputs: Tensor, targets: Tensor, share: float, *keys: int
+    ) -> tuple[tuple[Tensor, ...], Tensor]:
+        loss = share * self.network.loss(self.network.forward(replica.module, inputs, *keys), targets)
+        return torch.autograd.grad(loss, replica.parameters, materialize_grads=True), loss.detach()
+
+    def _flat(self) -> tuple[Tensor, list[Tensor]]:
+        """An empty update, and a view of it for each trainable array."""
+        group = self.network.layout.trainable
+        values = torch.empty(group.size, device=self.network.device)
+        parts = values.split(list(group.sizes))
+        return values, [part.view(shape) for part, shape in zip(parts, group.shapes.values(), strict=True)]
+
+    def _side(self, replica: Replica) -> Floats:
+        group = self.network.layout.side
+        return group.flatten({key: replica.state[key].cpu().numpy() for key in group.shapes})

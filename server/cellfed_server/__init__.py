@@ -1,0 +1,1 @@
+"""The base station: the round loop, the nodes it drives, and the `cellfed` command."""

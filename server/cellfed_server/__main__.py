@@ -1,0 +1,3 @@
+from cellfed_server.cli.main import main
+
+main()

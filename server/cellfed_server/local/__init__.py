@@ -1,0 +1,1 @@
+"""A SuperLink and nodes as processes of this machine."""
