@@ -28,4 +28,4 @@ $(VENV)/.%: pyproject.toml | $(BIN)/python
 clean:
 	rm -rf $(VENV) build dist
 
-include $(wildcard deploy/*.mk)
+include $(wildcard deploy/*.mk examples/*/*.mk)

@@ -67,7 +67,8 @@ class ChannelWrapper:
         if not isinstance(scenario, Scenario):
             scenario = load_scenario(scenario)
         settings: dict[str, Any] = {"cell": scenario.cell, "radio": scenario.radio, "seed": scenario.seed}
-        return cls(strategy, **(settings | {"train_all": scenario.fleet.train_all} | arguments))
+        settings["train_all"] = scenario.fleet.train_all
+        return cls(strategy, **(settings | arguments))
 
     def _attach(self, strategy: Any, scenario: Scenario, linear: bool, **uplink_arguments: Any) -> None:
         self.strategy, self._needs = strategy, Requirements(strategy)
