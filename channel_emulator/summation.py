@@ -1,6 +1,5 @@
 """Running weighted sums of updates, so that memory does not grow with the number of devices."""
 
-import math
 from types import ModuleType
 from typing import Any
 
@@ -62,11 +61,13 @@ class FloatSum:
         return self._total
 
 
-def mean_square(update: Any) -> float:
-    """Of a NumPy array or a torch tensor. Not through BLAS, whose result changes with its thread count."""
-    if len(update) == 0:
-        return 0.0
-    with np.errstate(over="ignore"):
-        blocks = range(0, len(update), _BLOCK if isinstance(update, np.ndarray) else len(update))
-        squares = [float((update[start : start + blocks.step] ** 2).sum()) for start in blocks]
-    return math.fsum(squares) / len(update)
+def mean_square(update: Floats) -> float:
+    """Not through BLAS, whose result changes with its thread count."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        blocks = (update[start : start + _BLOCK] for start in range(0, update.size, _BLOCK))
+        return sum(float(np.einsum("i,i", block, block)) for block in blocks) / max(update.size, 1)
+
+
+def is_usable(square: float, size: int) -> bool:
+    """Whether an update with this mean square is finite and of a sane size."""
+    return square * size < MAX_UPDATE_NORM**2

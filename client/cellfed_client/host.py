@@ -1,13 +1,12 @@
 """Play a node's devices: give each its data, train it, and put its update in the form asked for."""
 
-import math
 import threading
 import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,10 +16,18 @@ from cellfed_client.data.files import read_local
 from cellfed_client.data.partition import Partition
 from cellfed_client.job import Job
 from cellfed_client.learning.trainer import Step, Trainer, Update
-from cellfed_client.wire import Order, Packet, Report, Request, Result, is_usable, read_model
+from cellfed_client.wire import Order, Packet, Report, Request, Result, read_model
 from channel_emulator.codec import Codec
 from channel_emulator.errors import InputError
-from channel_emulator.summation import FixedPointSum, mean_square
+from channel_emulator.summation import FixedPointSum
+
+_GPU_QUEUE_COEFFICIENTS = 2**26
+
+
+class _Sent(NamedTuple):
+    result: Result
+    side: bytes
+    payload: bytes
 
 
 class Host:
@@ -51,49 +58,60 @@ class Host:
         return self.trainer.update(step, order.device, *self._data(order))
 
     def answer(self, request: Request, model: list[bytes], orders: list[Order]) -> Packet:
-        started, network = time.perf_counter(), self.trainer.network
+        started, network, is_cpu = time.perf_counter(), self.trainer.network, self.trainer.is_cpu
         weights = network.weights(read_model(model, network.layout))
         step = Step(request.round, weights, request.learning_rate, request.proximal_mu)
-        is_cpu, size = network.device.type == "cpu", network.layout.trainable.size
+        size = network.layout.trainable.size if request.form == "sum" else 0
         total = FixedPointSum(size) if is_cpu else FixedPointSum(size, torch, network.device)
         total_lock = threading.Lock()
 
-        def play(order: Order) -> tuple[Result, bytes, bytes] | None:
-            update = self.update(step, order)
-            values: Any = update.values.numpy() if is_cpu else update.values
-            square = mean_square(values)
-            if not is_usable_update(update, square):
+        def send(order: Order, update: Update) -> _Sent | None:
+            if not update.is_usable:
                 return None
             payload = b""
             if request.form == "sum":
                 with total_lock:
-                    total.add(values, update.examples * order.amplitude)
+                    total.add(
+                        update.values.numpy() if is_cpu else update.values, update.examples * order.amplitude
+                    )
             elif request.form == "encoded":
                 payload = self._codec.encode(
                     update.values.cpu().numpy(), self._scenario.seed, step.round, order.device
                 )
             else:
                 payload = update.values.cpu().numpy().tobytes()
-            result = Result(
-                device=order.device, examples=update.examples, mean_square=square, loss=update.loss
+            figures = {"mean_square": float(update.mean_square), "loss": float(update.loss)}
+            return _Sent(
+                Result(device=order.device, examples=update.examples, **figures),
+                update.side.tobytes(),
+                payload,
             )
-            return result, update.side.tobytes(), payload
 
-        played = [one for one in self._devices.map(play, orders) if one is not None]
-        payloads = [payload for _, _, payload in played]
-        if request.form == "sum" and played:
+        sent = [one for one in self._play(step, orders, send) if one is not None]
+        payloads = [one.payload for one in sent]
+        if request.form == "sum" and sent:
             payloads = [torch.as_tensor(total.units).cpu().numpy().tobytes()]
-        report = Report(results=[one[0] for one in played], compute_seconds=time.perf_counter() - started)
-        return Packet(report.model_dump_json(), [side for _, side, _ in played] + payloads)
+        report = Report(results=[one.result for one in sent], compute_seconds=time.perf_counter() - started)
+        return Packet(report.model_dump_json(), [one.side for one in sent] + payloads)
+
+    def _play(
+        self, step: Step, orders: list[Order], send: Callable[[Order, Update], _Sent | None]
+    ) -> Iterator[_Sent | None]:
+        if self.trainer.is_cpu:
+            yield from self._devices.map(lambda order: send(order, self.update(step, order)), orders)
+            return
+        # Queue many devices' work on the GPU before waiting for any of it.
+        count = max(1, _GPU_QUEUE_COEFFICIENTS // self.trainer.network.layout.trainable.size)
+        for start in range(0, len(orders), count):
+            queued = orders[start : start + count]
+            yield from map(send, queued, [self.update(step, order) for order in queued])
 
     def _data(self, order: Order) -> tuple[Tensor, Tensor]:
         if self._partition is None:
             return self._tensors.get(order.name or "") or next(iter(self._tensors.values()))
         inputs, targets = self._tensors[""]
-        rows = torch.from_numpy(self._partition.rows(order.device, order.area_share)).to(inputs.device)
+        rows = torch.from_numpy(self._partition.rows(order.device, order.area_share))
+        if inputs.is_cuda:  # from pinned memory, the copy does not wait for queued work
+            rows = rows.pin_memory()
+        rows = rows.to(inputs.device, non_blocking=inputs.is_cuda)
         return inputs.index_select(0, rows), targets.index_select(0, rows)
-
-
-def is_usable_update(update: Update, square: float) -> bool:
-    is_finite = math.isfinite(update.loss) and bool(np.isfinite(update.side).all())
-    return is_finite and is_usable(square, len(update.values))

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field
 from channel_emulator.arrays import NamedArrays
 from channel_emulator.errors import BadUpdateError
 from channel_emulator.layout import Layout
-from channel_emulator.summation import MAX_UPDATE_NORM, FixedPointSum, mean_square
+from channel_emulator.summation import FixedPointSum, is_usable, mean_square
 from channel_emulator.upload import Form, Sender, Upload
 
 GREET = "query"
@@ -97,11 +97,6 @@ def model_parts(model: ArrayRecord) -> list[bytes]:
 
 def read_model(parts: list[bytes], layout: Layout) -> NamedArrays:
     return {key: np.load(io.BytesIO(part)) for key, part in zip(layout.dtypes, parts, strict=True)}
-
-
-def is_usable(square: float, size: int) -> bool:
-    """Whether an update with this mean square is finite and of a sane size."""
-    return square * size < MAX_UPDATE_NORM**2
 
 
 def read_uploads(

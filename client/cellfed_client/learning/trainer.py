@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, SupportsFloat
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,6 +17,7 @@ from cellfed_client.learning.network import Network, Replica, Weights
 from cellfed_client.learning.objective import metric_function
 from channel_emulator.arrays import Floats
 from channel_emulator.randomness import generator
+from channel_emulator.summation import is_usable, mean_square
 
 # Fixed, because the result depends on it: never on the number of cores.
 CHUNK_SAMPLES = 100
@@ -38,7 +40,14 @@ class Update:
     """The gradient or the change of the weights, flat."""
     side: Floats
     examples: int
-    loss: float
+    loss: Tensor
+    mean_square: SupportsFloat
+    """Like the loss, it stays on a GPU until it is read, so that nothing waits before it must."""
+
+    @property
+    def is_usable(self) -> bool:
+        is_finite = math.isfinite(float(self.loss)) and bool(np.isfinite(self.side).all())
+        return is_finite and is_usable(float(self.mean_square), len(self.values))
 
 
 class Trainer:
@@ -50,8 +59,10 @@ class Trainer:
         )
         self.network = Network(job, some_samples)
         self._metric = metric_function(job)
-        self._is_cpu = self.network.device.type == "cpu"
-        self._cores = ThreadPoolExecutor(cores if self._is_cpu else 1, "core", torch.set_num_threads, (1,))
+        self.is_cpu = self.network.device.type == "cpu"
+        self._cores = ThreadPoolExecutor(cores, "core", torch.set_num_threads, (1,))
+        # A GPU has a queue of its own, and threads that feed it only get in each other's way.
+        self._map: Any = self._cores.map if self.is_cpu else map
 
     def close(self) -> None:
         self._cores.shutdown(cancel_futures=True)
@@ -59,13 +70,14 @@ class Trainer:
     def update(self, step: Step, device: int, inputs: Tensor, targets: Tensor) -> Update:
         """One device's work in one round. Call it from several threads to keep the cores busy."""
         if not self._learning.sends_gradient:
-            return self._cores.submit(self._train_locally, step, device, inputs, targets).result()
+            update: Update = next(self._map(self._train_locally, [step], [device], [inputs], [targets]))
+            return update
         return self.gradient(step, device, *next(self._batches(step, device, inputs, targets)))
 
     def gradient(self, step: Step, device: int, inputs: Tensor, targets: Tensor) -> Update:
         """The gradient of the mean loss. Chunks run on any core, and are added in order."""
         count = len(targets)
-        size = CHUNK_SAMPLES if self.network.splits_into_chunks and self._is_cpu else count
+        size = CHUNK_SAMPLES if self.network.splits_into_chunks and self.is_cpu else count
 
         def of_chunk(start: int) -> tuple[tuple[Tensor, ...], Tensor, Floats]:
             replica, rows = self.network.replica(step.weights, training=True), slice(start, start + size)
@@ -76,24 +88,24 @@ class Trainer:
             return gradients, loss, self._side(replica)
 
         values, parts = self._flat()
-        chunks = self._cores.map(of_chunk, range(0, count, size))
+        chunks = self._map(of_chunk, range(0, count, size))
         gradients, loss, side = next(chunks)
         torch._foreach_copy_(parts, gradients)
         for gradients, chunk_loss, _ in chunks:
             torch._foreach_add_(parts, gradients)
             loss = loss + chunk_loss
-        return Update(values, side, count, float(loss))
+        return self._finished(values, side, count, loss)
 
     def evaluate(self, weights: Weights, inputs: Tensor, targets: Tensor) -> dict[str, Any]:
         """Loss, accuracy, accuracy by class and the user's metric. A diverged model's loss is NaN."""
-        size = CHUNK_SAMPLES if self._is_cpu else GPU_EVALUATION_SAMPLES
+        size = CHUNK_SAMPLES if self.is_cpu else GPU_EVALUATION_SAMPLES
 
         @torch.no_grad()
         def of_chunk(start: int) -> Tensor:
             module = self.network.replica(weights, training=False).module
             return self.network.forward(module, inputs[start : start + size], start)
 
-        outputs = torch.cat(list(self._cores.map(of_chunk, range(0, len(targets), size))))
+        outputs = torch.cat(list(self._map(of_chunk, range(0, len(targets), size))))
         measures: dict[str, Any] = {"loss": float(self.network.loss(outputs, targets))}
         if self._class_count:
             scores = outputs.reshape(len(targets), -1)
@@ -130,7 +142,7 @@ class Trainer:
         with torch.no_grad():
             torch._foreach_copy_(parts, replica.parameters)
             torch._foreach_sub_(parts, origin)
-        return Update(values, self._side(replica), count, float(total_loss) / step_count)
+        return self._finished(values, self._side(replica), count, total_loss / step_count)
 
     def _batch_starts(self, count: int) -> range:
         """A last batch of one sample is left out, since BatchNorm cannot take it."""
@@ -155,6 +167,10 @@ class Trainer:
     ) -> tuple[tuple[Tensor, ...], Tensor]:
         loss = share * self.network.loss(self.network.forward(replica.module, inputs, *keys), targets)
         return torch.autograd.grad(loss, replica.parameters, materialize_grads=True), loss.detach()
+
+    def _finished(self, values: Tensor, side: Floats, examples: int, loss: Tensor) -> Update:
+        square = mean_square(values.numpy()) if self.is_cpu else values.square().mean()
+        return Update(values, side, examples, loss, square)
 
     def _flat(self) -> tuple[Tensor, list[Tensor]]:
         """An empty update, and a view of it for each trainable array."""

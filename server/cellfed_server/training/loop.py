@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
-from cellfed_client.host import is_usable_update
 from cellfed_client.learning.trainer import Step
 from cellfed_server.training.in_process import InProcess
 from cellfed_server.training.preparation import Prepared
@@ -19,7 +18,6 @@ from channel_emulator.runs.checkpoint import Checkpoint
 from channel_emulator.runs.folder import FINAL_STATUSES, RunFolder
 from channel_emulator.runs.writer import RunWriter
 from channel_emulator.scenario import Scenario
-from channel_emulator.summation import mean_square
 from channel_emulator.transmission import Status
 from channel_emulator.uplink import RoundOutcome
 from channel_emulator.user_code import is_reference
@@ -108,8 +106,7 @@ class _Loop:
         step = Step(
             request.round, host.trainer.network.weights(model), request.learning_rate, request.proximal_mu
         )
-        update = host.update(step, self._strategy.unanswered[0])
-        if not is_usable_update(update, mean_square(update.values)):
+        if not host.update(step, self._strategy.unanswered[0]).is_usable:
             raise DivergedError("its updates are no longer finite, or absurdly large")
 
     def _checkpoint(self) -> Checkpoint:

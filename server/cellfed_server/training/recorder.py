@@ -12,7 +12,6 @@ from cellfed_server.training.preparation import Prepared
 from channel_emulator.errors import DivergedError
 from channel_emulator.runs.checkpoint import Checkpoint
 from channel_emulator.runs.writer import RunWriter
-from channel_emulator.summation import mean_square
 from channel_emulator.uplink import RoundOutcome
 
 CHECKPOINT_SECONDS = 2.0
@@ -91,8 +90,8 @@ class Recorder:
         measures: dict[str, Any] = {"train_loss": math.fsum(losses) if losses else None}
         if learning.record_gradient_norm:
             before = Step(number, trainer.network.weights(self._latest.arrays["model"]), 0.0)
-            gradient = trainer.gradient(before, 0, *self._prepared.train_sample).values.cpu().numpy()
-            measures["gradient_norm_squared"] = gradient.size * mean_square(gradient)
+            gradient = trainer.gradient(before, 0, *self._prepared.train_sample)
+            measures["gradient_norm_squared"] = len(gradient.values) * float(gradient.mean_square)
         if finished.is_last or number % learning.eval_every == 0:
             weights = trainer.network.weights(finished.checkpoint.arrays["model"])
             measures |= trainer.evaluate(weights, *self._prepared.test)
