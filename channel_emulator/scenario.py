@@ -23,6 +23,8 @@ class Learning(Table):
     """The most rounds to run."""
     target_accuracy: float | None = Field(default=None, gt=0, le=1)
     """Stop at the first evaluation that reaches this share, such as 0.95."""
+    stop_at_target: bool = True
+    """False: note when the target is reached, and go on. In a study the default is false."""
     eval_every: Whole = Field(default=10, ge=1)
     """Evaluate every so many rounds, and in the last."""
     eval_samples: Whole | None = Field(default=None, ge=1)

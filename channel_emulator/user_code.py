@@ -79,6 +79,11 @@ def choose(
     return built_in[value]
 
 
+def forget_loaded() -> None:
+    """Have the next run execute the user's files anew, so that it inherits none of their global state."""
+    _execute.cache_clear()
+
+
 def _read(key: str, reference: str) -> str:
     path = Path(reference.rpartition(":")[0])
     try:

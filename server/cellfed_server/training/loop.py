@@ -83,7 +83,7 @@ class _Loop:
                     outcome = self._train_round(number)
                 except DivergedError:
                     recorder.drain()
-                    if ledger.rounds_to_target is None:
+                    if not recorder.stops_at_target():
                         raise
                     break  # it happened in a round past the target, which does not count
                 self._why_hopeless = _why_nothing_can_arrive(scenario, outcome)

@@ -38,10 +38,14 @@ class Recorder:
         self._next_save = time.monotonic()
         self.has_ended = threading.Event()
         """Set once the target is reached or recording has failed."""
-        if writer.ledger.rounds_to_target is not None:
+        if self.stops_at_target():
             self.has_ended.set()
         self._thread = threading.Thread(target=self._record_all, name="recorder", daemon=True)
         self._thread.start()
+
+    def stops_at_target(self) -> bool:
+        is_reached = self._writer.ledger.rounds_to_target is not None
+        return is_reached and self._prepared.scenario.learning.stop_at_target
 
     def add(self, finished: FinishedRound) -> None:
         self._queue.put(finished)
@@ -72,7 +76,7 @@ class Recorder:
         names = dict(enumerate(finished.checkpoint.state["roster"]))
         self._writer.append(finished.outcome, finished.wall_seconds, self._measure(finished), names)
         self._latest = finished.checkpoint
-        if self._writer.ledger.rounds_to_target is not None:
+        if self.stops_at_target():
             self.has_ended.set()
         elif (started := time.monotonic()) >= self._next_save:
             self._save()
