@@ -45,9 +45,9 @@ def estimate(orders: Mapping[str, Order], runner: Runner) -> Estimate:
     answers: dict[str, Answer] = {}
     problems: dict[str, None] = {}
     while trials := {
-        kind: runner.submit(order.model_copy(update={"folder": None}))
+        kind: runner.submit(lightest.model_copy(update={"folder": None}))
         for kind, turn in turns.items()
-        if (kind not in answers or answers[kind].cannot_start) and (order := next(turn, None))
+        if (kind not in answers or answers[kind].cannot_start) and (lightest := next(turn, None))
     }:
         answers |= {kind: trial.result() for kind, trial in trials.items()}
         problems |= {str(answer.error): None for answer in answers.values() if answer.cannot_start}

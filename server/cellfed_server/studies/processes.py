@@ -19,6 +19,10 @@ class WorkerProcesses:
         self._all: list[subprocess.Popen[bytes]] = []
         self._is_closed = False
 
+    def start_ahead(self, count: int) -> None:
+        for _ in range(count):
+            self._idle.put(self._start())
+
     def ask(self, order: Order) -> Answer:
         try:
             process = self._idle.get_nowait()

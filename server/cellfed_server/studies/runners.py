@@ -18,9 +18,10 @@ class Runner(Protocol):
 
 
 class LocalRunner:
-    def __init__(self, jobs: int) -> None:
+    def __init__(self, jobs: int, expected_runs: int) -> None:
         self.slots = jobs
         self._processes, self._threads = WorkerProcesses(), ThreadPoolExecutor(jobs)
+        self._processes.start_ahead(min(jobs, expected_runs))  # they load torch while the first is timed
 
     def submit(self, order: Order, orders_after: int = 0) -> Future[Answer]:
         # The last runs take up the cores that the others leave. No result depends on that.

@@ -47,15 +47,15 @@ def sweep(
     planned = Sweep(dict(zip(folders, studies, strict=True)), keep_models)
     if not dry_run:
         planned.check_free()
-    with closing(_runner(planned, jobs, scheduler)) as runner:
+    with closing(_runner(planned, jobs, scheduler, dry_run)) as runner:
         _run(planned, runner, dry_run)
 
 
-def _runner(planned: "Sweep", jobs: int | None, scheduler: str | None) -> "Runner":
+def _runner(planned: "Sweep", jobs: int | None, scheduler: str | None, dry_run: bool) -> "Runner":
     if scheduler is None:
         from cellfed_server.studies.runners import LocalRunner
 
-        return LocalRunner(jobs or usable_cores())
+        return LocalRunner(jobs or usable_cores(), 0 if dry_run else len(planned.pending()))
     import_extra("distributed", "cluster")
     from cellfed_server.studies.cluster import ClusterRunner
 
