@@ -2,7 +2,7 @@
 
 import ssl
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import httpx
@@ -21,12 +21,33 @@ from flwr.supercore.inflatable.inflatable_protobuf_utils import (
     make_push_object_fn_protobuf,
 )
 from flwr.supercore.primitives.asymmetric import public_key_to_bytes
+from flwr.supercore.protobuf.client import ProtobufCall, ProtobufRequestContext
 from flwr.supernode.fleet_http_client import FleetHttpClient
 from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
 
+from cellfed_client.enrolment import STATION_NAME
+
 REQUEST_TIMEOUT_SECONDS = 10.0
+_PIECE_BYTES = 2**18
 OBJECT_WAIT_SECONDS = 180.0
 MessageLostError = (inflatable_utils.ObjectPullError, inflatable_utils.ObjectPushError)
+
+
+class _Pieces(httpx.SyncByteStream):
+    """TLS takes 16 KB a write, and httpcore copies all the rest after each: hours, for a large reply."""
+
+    def __init__(self, body: bytes) -> None:
+        self._body = body
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (self._body[start : start + _PIECE_BYTES] for start in range(0, len(self._body), _PIECE_BYTES))
+
+
+class _ThroughGate:
+    def intercept(self, context: ProtobufRequestContext, call_next: ProtobufCall) -> httpx.Response:
+        context.request.extensions["sni_hostname"] = STATION_NAME
+        context.request.stream = _Pieces(context.request.content)
+        return call_next(context)
 
 
 class FleetConnection:
@@ -36,7 +57,7 @@ class FleetConnection:
         self._public_key = public_key_to_bytes(key.public_key())
         self._client = FleetHttpClient(
             f"{'https' if tls else 'http'}://{address}",
-            interceptors=[NodeAuthHttpInterceptor(key, key.public_key())],
+            interceptors=[NodeAuthHttpInterceptor(key, key.public_key()), *([_ThroughGate()] if tls else [])],
             verify=tls or False,
             timeout=REQUEST_TIMEOUT_SECONDS,
         )
@@ -60,8 +81,10 @@ class FleetConnection:
     def deactivate(self) -> None:
         """Go offline, if the SuperLink can be told. It then knows at once that unfinished work is lost."""
         if self.node_id:
-            with suppress(httpx.HTTPError):
-                self._client.DeactivateNode(fleet_pb2.DeactivateNodeRequest(node_id=self.node_id))
+            with suppress(httpx.TransportError):  # the session may live on, so the next call tries again
+                with suppress(httpx.HTTPStatusError):
+                    self._client.DeactivateNode(fleet_pb2.DeactivateNodeRequest(node_id=self.node_id))
+                self._node = Node()
 
     def heartbeat(self) -> None:
         """The SuperLink counts a node as offline after two intervals without one."""

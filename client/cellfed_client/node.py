@@ -3,11 +3,15 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
 import httpx
 from flwr.app import Context, Error, Message, RecordDict, UserConfig
-from flwr.clientapp import ClientApp
 
+from cellfed_client.diagnosis import diagnose
+from cellfed_client.enrolment import Enrolment
 from cellfed_client.flower_internals import FleetConnection, MessageLostError
 
 logger = logging.getLogger("cellfed.node")
@@ -15,39 +19,56 @@ logger = logging.getLogger("cellfed.node")
 HEARTBEAT_SECONDS = 6.0
 MIN_POLL_SECONDS = 0.01
 MAX_POLL_SECONDS = 2.5
+MIN_RETRY_SECONDS = 0.1
 MAX_RETRY_SECONDS = 5.0
+_REPEAT_WARNING_SECONDS = 60.0
 _CLIENT_APP_RAISED = 2  # Flower's error code
 
 
 class Node:
     def __init__(
-        self, connection: FleetConnection, app: ClientApp, config: UserConfig, registers_itself: bool
+        self,
+        enrolment: Enrolment,
+        app: Callable[[Message, Context], Message],
+        config: UserConfig,
+        health_file: Path | None = None,
     ) -> None:
-        self._connection, self._app, self._config = connection, app, config
-        self._registers_itself = registers_itself
+        self._enrolment, self._app, self._health_file = enrolment, app, health_file
+        self._config = config | {"name": enrolment.name}
+        self._connection = FleetConnection(enrolment.station, enrolment.key, enrolment.tls)
 
     def run(self) -> None:
         """Serve the station for ever, and join it again after any break."""
-        retry_seconds = 0.1
+        retry_seconds, warning, warned_at = MIN_RETRY_SECONDS, "", 0.0
         while True:
             try:
-                if self._registers_itself:
-                    self._connection.register()
-                self._connection.activate()
-                logger.info("Joined the station.")
-                retry_seconds = 0.1
+                self._join()
+                retry_seconds = MIN_RETRY_SECONDS
                 self._serve()
             except (httpx.HTTPError, *MessageLostError) as error:
-                logger.warning("No link to the station (%s). Trying again in %.1f s.", error, retry_seconds)
+                cause = diagnose(error, self._enrolment.station)
+                latest = f"{cause} Trying again in {retry_seconds:.1f} s."
+                # A board may wait for weeks, and its log is on an SD card.
+                if latest != warning or time.monotonic() - warned_at > _REPEAT_WARNING_SECONDS:
+                    logger.warning(latest)
+                    warning, warned_at = latest, time.monotonic()
             finally:
                 # A message may have been lost. A new session tells the station to hand its work out again.
                 self._connection.deactivate()
             time.sleep(retry_seconds)
             retry_seconds = min(2 * retry_seconds, MAX_RETRY_SECONDS)
 
+    def _join(self) -> None:
+        if self._enrolment.tls is None:
+            self._connection.register()
+        self._connection.activate()
+        logger.info("%s has joined the station at %s.", self._enrolment.name, self._enrolment.station)
+        self._show_health()
+
     def _serve(self) -> None:
         leaving = threading.Event()
-        threading.Thread(target=self._beat, args=(leaving,), daemon=True).start()
+        heart = threading.Thread(target=self._beat, args=(leaving,), daemon=True)
+        heart.start()
         try:
             last_busy = time.monotonic()
             while True:
@@ -59,6 +80,7 @@ class Node:
                 time.sleep(min(MIN_POLL_SECONDS + (time.monotonic() - last_busy) / 8, MAX_POLL_SECONDS))
         finally:
             leaving.set()
+            heart.join()  # a heartbeat after the goodbye would bring the session back to life
 
     def _answer(self, message: Message) -> Message:
         context = Context(message.metadata.run_id, self._connection.node_id, self._config, RecordDict(), {})
@@ -73,5 +95,11 @@ class Node:
         while not leaving.wait(HEARTBEAT_SECONDS):
             try:
                 self._connection.heartbeat()
+                self._show_health()
             except httpx.HTTPError as error:
                 logger.debug("A heartbeat was lost: %s", error)
+
+    def _show_health(self) -> None:
+        if self._health_file:
+            with suppress(OSError):  # which then shows as ill health
+                self._health_file.touch()

@@ -1,6 +1,7 @@
 """The station's side of the SuperLink. This is the only module here that uses Flower's internals."""
 
 import time
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Any, cast
 
 import httpx
 import tomli_w
+from cryptography.hazmat.primitives.asymmetric import ec
 from flwr.app import Message, RecordDict, UserConfig
 from flwr.cli.build import build_fab_from_files
 from flwr.common.constant import HEARTBEAT_PATIENCE, SUPERLINK_NODE_ID
@@ -19,8 +21,10 @@ from flwr.proto.message_pb2 import ConfirmMessageReceivedRequest, ObjectTree
 from flwr.proto.node_pb2 import Node
 from flwr.proto.runtime_pb2 import PullAppMessagesRequest
 from flwr.serverapp import Grid
+from flwr.supercore.constant import FLEET_HTTP_PUBLIC_KEY_HEADER, NodeStatus
 from flwr.supercore.control import ControlHttpClient
 from flwr.supercore.inflatable.inflatable_protobuf_utils import make_pull_object_fn_protobuf
+from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 from flwr.supercore.task_identity import TaskIdentity
 
 from cellfed_client.flower_internals import MessageLostError, inflate, pull_available
@@ -39,6 +43,21 @@ APP = {
 }
 
 
+KEY_HEADER = FLEET_HTTP_PUBLIC_KEY_HEADER
+FLEET_PATH = "/v1/fleet/"
+BULK_CALL = "push-object"
+NODE_CALLS = (
+    *("activate-node", "deactivate-node", "send-node-heartbeat", "get-run", "get-fab"),
+    *("pull-messages", "push-messages", "pull-object", BULK_CALL, "confirm-message-received"),
+)
+"""The Fleet API, less the calls with which a node registers and unregisters itself."""
+
+
+def key_in_header(key: ec.EllipticCurvePublicKey) -> str:
+    """A public key as a node sends it with every request."""
+    return b64encode(public_key_to_bytes(key)).decode()
+
+
 def allow_messages() -> None:
     """Outside a Flower runtime, `Message(...)` needs an identity to be set."""
     try:
@@ -55,6 +74,12 @@ class Presence:
     """Changes whenever the node comes back."""
     registered_name: str
     last_heartbeat: float
+
+
+@dataclass(frozen=True)
+class Contact:
+    is_online: bool
+    last_heartbeat: float | None
 
 
 @dataclass(frozen=True)
@@ -167,6 +192,26 @@ class Control:
             self._client.ListNodes(control_pb2.ListNodesRequest())
             return True
         return False
+
+    def register(self, name: str, key: ec.EllipticCurvePublicKey) -> int:
+        request = control_pb2.RegisterNodeRequest(public_key=public_key_to_bytes(key), name=name)
+        return self._client.RegisterNode(request).node_id
+
+    def unregister(self, node_id: int) -> None:
+        self._client.UnregisterNode(control_pb2.UnregisterNodeRequest(node_id=node_id))
+
+    def contacts(self) -> dict[int, Contact]:
+        """By node id."""
+        contacts = {}
+        for node in self._client.ListNodes(control_pb2.ListNodesRequest()).nodes_info:
+            is_online = node.status == NodeStatus.ONLINE
+            patience = HEARTBEAT_PATIENCE * node.heartbeat_interval
+            contacts[node.node_id] = Contact(is_online, node.online_until - patience if is_online else None)
+        return contacts
+
+    def stop_run(self, run_id: int) -> None:
+        with suppress(httpx.HTTPStatusError):  # it has ended already
+            self._client.StopRun(control_pb2.StopRunRequest(run_id=run_id))
 
     def start_run(self, config: UserConfig) -> int:
         """Start our app. Its bundle only names the ServerApp and ClientApp, which are installed."""

@@ -4,6 +4,9 @@ import secrets
 import time
 from pathlib import Path
 
+RUNS_VARIABLE = "CELLFED_RUNS"
+"""Tells a station, and the ServerApps that it starts, where run folders go."""
+
 
 def fresh_run_path(parent: Path) -> Path:
     """Sorts by time. The random ending keeps runs that start together apart."""

@@ -1,10 +1,11 @@
 """The Flower ServerApp.
 
 Run config: `folder` is a run folder on the station, to start or resume. With none, a new one is made
-under ./runs from `scenario`, a file on the station, or from the defaults. `wait-for-nodes` is how many
-nodes must be ready before round 1.
+among the station's runs from `scenario`, a file on the station, or from the defaults. `wait-for-nodes`
+is how many nodes must be ready before round 1.
 """
 
+import os
 from contextlib import closing
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from flwr.serverapp import Grid, ServerApp
 
 from cellfed_server.fleet.dispatch import Dispatcher
 from cellfed_server.flower_internals import Link
-from cellfed_server.run_names import fresh_run_path
+from cellfed_server.run_names import RUNS_VARIABLE, fresh_run_path
 from cellfed_server.training.loop import train
 from cellfed_server.training.preparation import Prepared
 from channel_emulator.runs.folder import SUMMARY, RunFolder
@@ -25,8 +26,8 @@ app = ServerApp()
 
 @app.main()
 def main(grid: Grid, context: Context) -> None:
-    config = context.run_config
-    path = Path(str(config["folder"])) if config["folder"] else fresh_run_path(Path("runs"))
+    config, runs_root = context.run_config, Path(os.environ.get(RUNS_VARIABLE, "runs"))
+    path = Path(str(config["folder"])) if config["folder"] else fresh_run_path(runs_root)
     is_new = not (path / SUMMARY).exists()
     scenario = load_scenario(str(config["scenario"]) or None) if is_new else RunFolder(path).scenario()
     with closing(Prepared(scenario)) as prepared:

@@ -73,7 +73,14 @@ def _score(figures: dict[str, Any]) -> str:
     return "accuracy –" if figures.get("loss") is None else f"loss {figures['loss']:.4g}"
 
 
-def closing_summary(folder: RunFolder) -> str:
+def progress_line(folder: RunFolder) -> str:
+    """As of the last checkpoint."""
+    summary = folder.summary()
+    figures = f"{_score(summary)}  air {summary['air_seconds']:,.1f} s  {summary['failed']} failed updates"
+    return f"Round {summary['rounds']}: {summary['message'] or figures}"
+
+
+def closing_summary(folder: RunFolder, resume_with: str = "cellfed resume") -> str:
     summary, target = folder.summary(), folder.scenario().learning.target_accuracy
     rounds = summary["rounds"]
     lines = [f"{summary['status'].replace('_', ' ').capitalize()} after {rounds} rounds: {_score(summary)}."]
@@ -91,5 +98,5 @@ def closing_summary(folder: RunFolder) -> str:
         f"Run folder  {folder.path}",
     ]
     if summary["status"] not in FINAL_STATUSES:
-        lines.append(f"Go on with: cellfed resume {shlex.quote(str(folder.path))}")
+        lines.append(f"Go on with: {resume_with} {shlex.quote(str(folder.path))}")
     return "\n".join(lines)
