@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 .PHONY: run test lint clean
 
 run: $(VENV)/.station ## Train to 90% on a real SuperLink and two real nodes
-	$(BIN)/cellfed run --nodes 2 --set learning.target_accuracy=0.9
+	$(BIN)/cellfed run --nodes 2 --dashboard --set learning.target_accuracy=0.9
 
 test: $(VENV)/.dev ## Everything that needs no Docker
 	$(BIN)/pytest -n auto --dist worksteal

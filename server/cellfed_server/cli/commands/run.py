@@ -30,13 +30,16 @@ def run(
         Path | None, typer.Option(metavar="DIR", help="Default: a new folder under runs/.")
     ] = None,
     nodes: Nodes = None,
+    dashboard: Annotated[
+        bool, typer.Option("--dashboard", help="Serve the dashboard while it runs.")
+    ] = False,
 ) -> None:
     """Train a scenario, in process or on real local nodes."""
     scenario, path = load_scenario(scenario_file, overrides or ()), out or fresh_run_path(Path("runs"))
     RunFolder(path).check_unused()
     from channel_emulator.runs.writer import create_run
 
-    _train(scenario, nodes, lambda: create_run(path, scenario))
+    _train(scenario, nodes, lambda: create_run(path, scenario), dashboard)
 
 
 def resume(directory: Annotated[Path, typer.Argument(metavar="DIR")], nodes: Nodes = None) -> None:
@@ -68,7 +71,9 @@ def init(
     typer.echo(f"Wrote {path}. Run it with: cellfed run {path}")
 
 
-def _train(scenario: Scenario, nodes: int | None, open_folder: Callable[[], RunFolder]) -> None:
+def _train(
+    scenario: Scenario, nodes: int | None, open_folder: Callable[[], RunFolder], dashboard: bool = False
+) -> None:
     from cellfed_server.cli.progress import showing_progress
     from cellfed_server.training.roster import device_names, own_files
     from channel_emulator.channel import Channel
@@ -88,6 +93,10 @@ def _train(scenario: Scenario, nodes: int | None, open_folder: Callable[[], RunF
 
             prepared = stack.enter_context(closing(Prepared(scenario, own_files=own_files(scenario))))
             folder = open_folder()
+            if dashboard:
+                from cellfed_server.dashboard.companion import serving_beside
+
+                stack.enter_context(serving_beside(folder.path, typer.echo))
             with showing_progress(folder):
                 if nodes:
                     cluster.train(folder)

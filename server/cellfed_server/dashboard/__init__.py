@@ -1,0 +1,1 @@
+"""The dashboard: a read-only web view of run folders. The page itself is in static/."""
