@@ -30,13 +30,18 @@ class Codec:
         self._bounds = np.cumsum((0, *group.sizes))
         self._count = kept_count(group.size, radio.top_fraction)
         self._index_code = IndexCode(group.size, self._count) if self._count < group.size else None
+        self._is_unbiased = not radio.error_feedback
         self._top_level = max(2**radio.bits - 2, 1)
         self._scale_bytes = 4 * len(group.sizes)
         self._levels_start = self._scale_bytes + (self._index_code.byte_count if self._index_code else 0)
         self.byte_count = self._levels_start + packed_bytes(self._count, radio.bits)
 
     def encode(self, update: Floats, seed: int, round_number: int, device: int) -> bytes:
-        """Round each array stochastically to 2^D − 1 equally spaced levels on ±max|u|."""
+        """Round each array stochastically to 2^D − 1 equally spaced levels on ±max|u|.
+
+        Error feedback diverges if coding can lose more than there was, as coarse unbiased rounding does.
+        So with it, values go to the nearest level, and each scale is then fitted by least squares.
+        """
         bounds, index_bytes = self._bounds, b""
         if self._index_code is not None:
             indices = largest(update, self._count)
@@ -45,9 +50,14 @@ class Codec:
         bit_source = generator(seed, "rounding", round_number, device).bit_generator
         dither = bit_source.random_raw(math.ceil(self._count / 4)).view(np.uint16)
         scales = np.array([_peak(update[start:end]) for start, end in pairwise(bounds)], "<f4")
+        if not self._is_unbiased:
+            dither.fill(_DITHER_STEPS // 2)
         levels = np.empty(self._count, np.uint16)
         for scale, block in _blocks(scales, bounds):
             levels[block] = self._round(update[block], scale, dither[block])
+        if not self._is_unbiased:
+            rounded = self._values(levels, scales, bounds)
+            scales *= [_best_factor(rounded[start:end], update[start:end]) for start, end in pairwise(bounds)]
         return b"".join((scales.tobytes(), index_bytes, pack(levels, self._bits)))
 
     def decode(self, payload: bytes, max_scale: float = math.inf) -> Floats:
@@ -98,6 +108,11 @@ def _peak(values: Floats) -> np.float32:
     exact = float(max(values.max(initial=0), -values.min(initial=0)))
     peak = np.float32(exact)
     return peak if float(peak) >= exact else np.nextafter(peak, np.float32(np.inf))
+
+
+def _best_factor(rounded: Floats, exact: Floats) -> float:
+    square = float(np.sum(np.square(rounded, dtype=np.float64)))
+    return float(np.sum(np.multiply(rounded, exact, dtype=np.float64))) / square if square else 1.0
 
 
 def largest(values: Floats, count: int) -> Ints:

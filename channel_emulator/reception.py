@@ -12,7 +12,7 @@ from channel_emulator.codec import Codec
 from channel_emulator.layout import Layout
 from channel_emulator.randomness import generator
 from channel_emulator.scenario import Scenario
-from channel_emulator.summation import MAX_UPDATE_NORM, FixedPointSum, FloatSum, mean_square
+from channel_emulator.summation import MAX_UPDATE_NORM, FixedPointSum, FloatSum
 from channel_emulator.transmission import Status, Transmission
 from channel_emulator.upload import Sender, Upload
 
@@ -94,7 +94,7 @@ class Reception:
             update = update + self._residuals[device]
         decoded = self._codec.decode(self._codec.encode(update, self._seed, self._round, device))
         if self._radio.error_feedback:
-            self._residuals[device] = _carried_over(update, decoded)
+            self._residuals[device] = update - decoded
         return decoded
 
     def _over_the_air(self, mean: Floats, mean_disturbance: float) -> Floats:
@@ -119,12 +119,3 @@ class Reception:
         with np.errstate(over="ignore", invalid="ignore"):
             estimate[sent] = (mean[sent] + deviation * normal) * (mean.size / normal.size)
         return estimate
-
-
-def _carried_over(update: Floats, decoded: Floats) -> Floats:
-    """What coding lost, unless that is more than there was.
-
-    Coarse unbiased rounding can do that, and feeding such an error back makes it grow without bound.
-    """
-    lost = update - decoded
-    return lost if mean_square(lost) < mean_square(update) else np.zeros_like(lost)
