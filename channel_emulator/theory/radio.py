@@ -11,6 +11,7 @@ from channel_emulator.geometry import over_directions
 from channel_emulator.propagation import Propagation
 from channel_emulator.scenario import Scenario
 from channel_emulator.settings import Cell, Radio
+from channel_emulator.theory.counts import poisson
 
 
 def why_no_closed_form(scenario: Scenario) -> str | None:
@@ -54,13 +55,7 @@ def empty_probability(cell: Cell, radio: Radio) -> float | None:
 
 def mean_inverse_poisson(mean: float, order: int = 1) -> float:
     """E[K^−order | K > 0] for Poisson K, summed in logarithms where Ei(K̄) would overflow."""
-    if mean == 0:
-        return 1.0
-    reach = 12 * math.sqrt(mean) + 30
-    counts = np.arange(max(1, int(mean - reach)), int(mean + reach) + 1)
-    log_weights = np.cumsum(np.log(mean / counts))
-    weights = np.exp(log_weights - log_weights.max())
-    return float(np.sum(weights / counts**order) / weights.sum())
+    return poisson(mean).mean_inverse(order)
 
 
 def received_power(cell: Cell, radio: Radio) -> float:
