@@ -1,7 +1,9 @@
 """A node's credentials, as `cellfed enroll` writes them into a folder."""
 
+import re
 import ssl
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -68,11 +70,14 @@ def trusting(authority: Path) -> ssl.SSLContext:
 
 def with_port(address: str, default_port: int = STATION_PORT) -> str:
     """Check HOST or HOST:PORT, and return the latter."""
-    try:
-        url = httpx.URL(f"//{address}")
-        is_valid = bool(url.host) and not set(address) & set("/@?#% \"'") and 0 < (url.port or 1) < 2**16
-    except httpx.InvalidURL:
-        is_valid = False
-    if not is_valid:
+    found = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?", address, re.ASCII)
+    if not found or not 0 < (port := int(found[2] or default_port)) < 2**16 or not _is_host(found[1]):
         raise InputError(f"{address!r} is not an address. Write HOST or HOST:PORT, as in 192.168.1.10:9092.")
-    return address if url.port else f"{address.removesuffix(':0')}:{default_port}"
+    return f"{found[1]}:{port}"
+
+
+def _is_host(host: str) -> bool:
+    """Finds the likes of 192.168.1.300 and lab..local."""
+    with suppress(httpx.InvalidURL, UnicodeError):
+        return bool(httpx.URL(f"//{host}").host.encode("idna"))
+    return False

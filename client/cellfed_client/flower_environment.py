@@ -7,11 +7,11 @@ from pathlib import Path
 OFFLINE = {"FLWR_TELEMETRY_ENABLED": "0", "FLWR_DISABLE_UPDATE_CHECK": "1"}
 
 
-def keep_flower_offline() -> None:
+def keep_flower_offline(direct_host: str = "127.0.0.1") -> None:
     """Call this before Flower is imported, since it reads these once."""
     os.environ.update(OFFLINE)
-    # A proxy set for the internet must not come between processes on one machine.
-    bypassed = [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]
+    # A proxy set for the internet must not come between a station and its nodes.
+    bypassed = [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), direct_host]
     os.environ["no_proxy"] = ",".join(filter(None, bypassed))
 
 

@@ -16,9 +16,10 @@ from cellfed_client.flower_internals import FleetConnection, MessageLostError
 
 logger = logging.getLogger("cellfed.node")
 
-HEARTBEAT_SECONDS = 6.0
+HEARTBEAT_SECONDS = 8.0
+HEARTBEAT_RETRY_SECONDS = 1.0
 MIN_POLL_SECONDS = 0.01
-MAX_POLL_SECONDS = 2.5
+MAX_POLL_SECONDS = 8.0
 MIN_RETRY_SECONDS = 0.1
 MAX_RETRY_SECONDS = 5.0
 _REPEAT_WARNING_SECONDS = 60.0
@@ -92,12 +93,15 @@ class Node:
 
     def _beat(self, leaving: threading.Event) -> None:
         """On a thread of its own, so that a board that computes for minutes stays online."""
-        while not leaving.wait(HEARTBEAT_SECONDS):
+        pause_seconds = HEARTBEAT_SECONDS
+        while not leaving.wait(pause_seconds):
             try:
                 self._connection.heartbeat()
                 self._show_health()
+                pause_seconds = HEARTBEAT_SECONDS
             except httpx.HTTPError as error:
                 logger.debug("A heartbeat was lost: %s", error)
+                pause_seconds = HEARTBEAT_RETRY_SECONDS
 
     def _show_health(self) -> None:
         if self._health_file:

@@ -44,7 +44,6 @@ def node(
     health_file: Annotated[Path | None, typer.Option(help="Touched at every heartbeat.")] = None,
 ) -> None:
     """Be a device of a cellfed base station."""
-    keep_flower_offline()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("cellfed").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -68,6 +67,7 @@ def node(
                 "This node has no key. Run `cellfed enroll NAME` on the station, copy the folder that it "
                 "makes, and start with: cellfed-node FOLDER"
             )
+        keep_flower_offline(enrolment.station.rpartition(":")[0].strip("[]"))
         from cellfed_client.client_app import app
         from cellfed_client.node import Node
 

@@ -106,6 +106,8 @@ class Fleet:
                 self._meet(node, answer)
             else:
                 ended.append((node, errand, answer))
+        if not self._refresh_at:  # or a dead node would be handed the very work that it has just lost
+            ended += self._refresh()
         return [(node, errand, answer) for node, errand, answer in ended if not errand.is_overdue]
 
     def _refresh(self) -> Iterator[tuple[FleetNode, Errand, Answer]]:

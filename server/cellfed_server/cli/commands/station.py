@@ -117,7 +117,7 @@ def enroll(
     say = partial(typer.echo, err=tar)
     say(f"Enrolled {name}. It will look for the station at {address}.")
     if address.startswith(("127.", "localhost:")):
-        say("Only this machine can reach that. For a board, open the station: see CELLFED_HOST in the docs.")
+        say("Only this machine can reach that. For a board, set CELLFED_HOST (compose) or --host.")
     if not tar:
         say(f"Copy {shlex.quote(str(out / name))} to the board, and run there: sudo sh {name}/install.sh")
 

@@ -1,0 +1,116 @@
+"""Thousands of deployed rounds under random kills must end at the undisturbed model, with flat resources.
+
+    PYTHONPATH=tests python -m deploy.soak FOLDER [--rounds N]
+
+Interrupt it at will: started again on the same folder, it goes on.
+"""
+
+import argparse
+import json
+import random
+import signal
+import time
+from collections import Counter
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psutil
+from deploy.lab import SMALL, Lab, is_alive
+from support import as_arguments, train, wait_until
+
+from channel_emulator.runs.folder import FINAL_STATUSES, RunFolder
+
+NODES = ("pi-1", "pi-2")
+STATION_PARTS = ("flwr-serverapp", "flower-superlink", "nginx")
+SAMPLE_SECONDS = 5.0
+STALL_SECONDS = 300.0
+
+
+class Soak:
+    def __init__(self, lab, values):
+        self._lab, self._arguments = lab, as_arguments(values)
+        lab.start_station(*self._arguments)
+        self._nodes = {name: lab.start_node(name) for name in NODES}
+        self.run = RunFolder(lab.runs / wait_until(lambda: lab.state()["run"]))
+
+    def kill(self, victim):
+        if victim in NODES:
+            self._nodes[victim].kill()
+            self._nodes[victim] = self._lab.start_node(victim)
+        elif victim == "station":
+            family = self._lab.station.family()
+            self._lab.station.process.kill()
+            wait_until(lambda: not any(map(is_alive, family)))
+            self._lab.start_station(*self._arguments)
+        elif process := self._lab.station.descendant(victim):
+            process.kill()
+
+    def measure(self):
+        processes = {part: self._lab.station.descendant(part) for part in STATION_PARTS}
+        processes |= {"station": self._lab.station.process}
+        processes |= {name: node.process for name, node in self._nodes.items()}
+        for name, process in processes.items():
+            with suppress(psutil.Error):
+                if process:
+                    megabytes, files = process.memory_info().rss >> 20, process.num_fds()
+                    yield {"process": name, "pid": process.pid, "megabytes": megabytes, "files": files}
+
+
+def disturb(soak, log, rounds_between_kills):
+    """The station is hit less often than the nodes, so that its leaks have time to show."""
+    victims, weights = (*NODES, *STATION_PARTS, "station"), (4, 4, 1, 1, 1, 1)
+    seen, seen_at = soak.run.summary()["rounds"], time.monotonic()
+    kill_at = seen + random.expovariate(1 / rounds_between_kills)
+    while (summary := soak.run.summary())["status"] not in FINAL_STATUSES:
+        if summary["rounds"] > seen:
+            seen, seen_at = summary["rounds"], time.monotonic()
+            log.writelines(json.dumps(sample | {"round": seen}) + "\n" for sample in soak.measure())
+            if seen >= kill_at:
+                time.sleep(random.random())
+                soak.kill(victim := random.choices(victims, weights)[0])
+                log.write(json.dumps({"killed": victim, "round": seen}) + "\n")
+                print(f"Round {seen}: killed {victim}", flush=True)
+                kill_at = seen + random.expovariate(1 / rounds_between_kills)
+        assert time.monotonic() - seen_at < STALL_SECONDS, f"stalled at round {seen}"
+        time.sleep(SAMPLE_SECONDS)
+
+
+def report(lines):
+    print("Kills:", dict(Counter(line["killed"] for line in lines if "killed" in line)))
+    print("Each process's longest life, at its start, middle and end:")
+    for name in dict.fromkeys(line["process"] for line in lines if "process" in line):
+        samples = [line for line in lines if line.get("process") == name]
+        ((pid, _),) = Counter(sample["pid"] for sample in samples).most_common(1)
+        life = [sample for sample in samples if sample["pid"] == pid]
+        moments = life[0], life[len(life) // 2], life[-1]
+        figures = (
+            f"round {one['round']:5}: {one['megabytes']:4} MB {one['files']:3} files" for one in moments
+        )
+        print(f"{name:17}", " | ".join(figures))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--rounds", type=int, default=5000)
+    parser.add_argument("--rounds-between-kills", type=float, default=150)
+    options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    folder = options.folder.absolute()
+    values = SMALL | {"learning.rounds": options.rounds, "learning.eval_every": 100}
+    folder.mkdir(parents=True, exist_ok=True)
+    with closing(Lab(folder)) as lab, (folder / "samples.jsonl").open("a", buffering=1) as log:
+        soak = Soak(lab, values)
+        disturb(soak, log, options.rounds_between_kills)
+    report([json.loads(line) for line in (folder / "samples.jsonl").read_text().splitlines()])
+    deployed = soak.run.summary()
+    undisturbed = train(folder / f"undisturbed-{time.time_ns()}", values).summary()
+    print(
+        f"{deployed['rounds']} rounds in {deployed['wall_seconds']:.0f} s, {deployed['failed']} failed updates"
+    )
+    print(f"deployed    {deployed['model_sha256']}\nundisturbed {undisturbed['model_sha256']}")
+    assert deployed["status"] == "finished" and deployed["model_sha256"] == undisturbed["model_sha256"]
+
+
+if __name__ == "__main__":
+    main()
