@@ -70,6 +70,9 @@ class Dispatcher:
             if self._working():
                 time.sleep(min(_MIN_POLL_SECONDS + (time.monotonic() - last_news) / 16, _MAX_POLL_SECONDS))
 
+    def close(self) -> None:
+        self._fleet.publish()  # with the last rounds' totals
+
     def _available(self) -> list[FleetNode]:
         return [node for node in self._fleet.nodes.values() if node.is_available]
 

@@ -37,3 +37,6 @@ class InProcess:
                 yield from read_uploads(Packet.of(reply.content), request.form, prepared.layout, bundle)[0]
         finally:
             del client_app.hosts[self._node_id]
+
+    def close(self) -> None:
+        """Nothing outlives a round."""

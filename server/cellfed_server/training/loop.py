@@ -43,7 +43,8 @@ def train(
             prepared.check_unchanged(writer.checkpoint.state["identity"])
         try:
             writer.begin()
-            message = _Loop(prepared, writer, make_workers(writer)).run()
+            with closing(make_workers(writer)) as workers:
+                message = _Loop(prepared, writer, workers).run()
             writer.set_status("empty_cell" if message else "finished", message)
         except DivergedError as error:
             advice = "Lower learning.learning_rate, or the interference."

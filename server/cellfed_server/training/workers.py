@@ -29,6 +29,8 @@ class Workers(Protocol):
     def train(self, request: Request, model: list[bytes], orders: list[Order]) -> Iterator[Upload | Failure]:
         """Yield uploads as they come. A device that yields nothing has failed."""
 
+    def close(self) -> None: ...
+
 
 def payload_bytes(scenario: Scenario, layout: Layout, form: Form) -> tuple[int, int]:
     """The size of a reply, as (bytes however many devices, bytes for each device)."""
