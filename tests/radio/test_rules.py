@@ -78,7 +78,7 @@ def with_rule(tmp_path, body, key="radio.scheduler", **values):
 
 
 def test_a_user_s_rule_keeps_its_state_and_history_through_a_restore(tmp_path):
-    body = "view.state['at'] = view.state.get('at', 0) + step + view.deliveries.sum(); return [view.state['at'] % 12]"
+    body = "view.state['at'] = at = view.state.get('at', 0) + step + view.deliveries.sum(); return [at % 12]"
     whole, first, second = (with_rule(tmp_path, body, **{"radio.scheduler_params.step": 5}) for _ in range(3))
     expected = [sent.access.status.tolist() for sent in rounds_of(whole, range(1, 21))]
     list(rounds_of(first, range(1, 11)))

@@ -121,6 +121,8 @@ class Network:
 
     def forward(self, module: nn.Module, inputs: Tensor, *keys: int) -> Tensor:
         """`keys` say where in the run this pass is, and seed whatever the model draws."""
+        # With one channel, other strides would also count as contiguous, and choose the outputs' layout.
+        inputs = inputs.flatten().view(inputs.shape)
         if inputs.dtype == torch.uint8:
             inputs = (inputs - self._mean) / self._deviation
         with (

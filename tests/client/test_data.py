@@ -1,0 +1,140 @@
+import urllib.request
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import ROOT, scenario, train
+
+from cellfed_client.data import catalog
+from cellfed_client.data.catalog import load_dataset
+from cellfed_client.data.partition import Partition
+from cellfed_client.job import Job
+from channel_emulator.errors import InputError
+
+FULL_MNIST = ROOT.parent / "shared" / "data"
+LABELS = np.arange(8000) % 10
+
+
+def image_folder(path, classes=("cat", "dog"), count=6, mode="RGB"):
+    for shade, name in enumerate(classes):
+        (path / name).mkdir(parents=True)
+        (path / name / ".DS_Store").write_text("junk")
+        for index in range(count):
+            Image.new("L", (20 + index, 18), 200 * (name == "dog") + shade).convert(mode).save(
+                path / name / f"{index}.PNG"
+            )
+    return path
+
+
+def test_the_bundled_sample_is_small_and_balanced():
+    data = load_dataset("mnist-sample")
+    assert np.bincount(data.train.targets).tolist() == [800] * 10
+    assert np.bincount(data.test.targets).tolist() == [200] * 10
+    assert data.train.inputs.shape == (8000, 1, 28, 28)
+    assert (ROOT / "client/cellfed_client/data/mnist_sample.npz").stat().st_size < 2_000_000
+
+
+@pytest.mark.skipif(not FULL_MNIST.exists(), reason="full MNIST is not beside the checkout")
+def test_full_mnist_is_read_once_and_then_mapped(tmp_path, monkeypatch):
+    monkeypatch.setattr(catalog, "user_cache_path", lambda _: tmp_path)
+    monkeypatch.setenv("CELLFED_DATA", str(FULL_MNIST))
+    load_dataset("mnist")
+    monkeypatch.setattr(catalog, "_through_torchvision", None)
+    data = load_dataset("mnist")
+    assert isinstance(data.train.inputs, np.memmap)
+    assert (len(data.train), len(data.test), data.train.targets[:4].tolist()) == (
+        60_000,
+        10_000,
+        [5, 0, 4, 1],
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "place"), [("fashion-mnist", "FashionMNIST.raw"), ("cifar-10", "cifar-10-python")]
+)
+def test_a_failed_download_says_where_to_put_the_files(tmp_path, monkeypatch, name, place):
+    def no_network(*arguments, **options):
+        raise OSError("no network")
+
+    monkeypatch.setattr(urllib.request, "urlopen", no_network)
+    monkeypatch.setattr(catalog, "user_cache_path", lambda _: tmp_path)
+    monkeypatch.delenv("CELLFED_DATA", raising=False)
+    with pytest.raises(InputError, match=f"{place}.*CELLFED_DATA"):
+        load_dataset(name)
+
+
+def class_shares(values, area_share=0.5):
+    partition = Partition(scenario(values), LABELS)
+    return np.array(
+        [np.bincount(LABELS[partition.rows(device, area_share)], minlength=10) / 200 for device in range(300)]
+    )
+
+
+def test_each_partition_has_its_own_skew():
+    assert class_shares({}).var() == pytest.approx(0.09 / 200, rel=0.15)
+    dirichlet = class_shares({"learning.partition": "dirichlet", "learning.dirichlet_alpha": 0.3})
+    assert dirichlet.var() == pytest.approx(0.09 / (3 + 1) * (1 + 3 / 200), rel=0.15)
+    shards = class_shares({"learning.partition": "shards", "learning.classes_per_device": 3})
+    assert set(np.count_nonzero(shards, axis=1)) == {3}
+    assert [
+        class_shares({"learning.partition": "position"}, share).mean(0).argmax() for share in (0, 0.45, 1)
+    ] == [0, 4, 9]
+
+
+def test_an_image_folder_becomes_a_data_set(tmp_path):
+    data = load_dataset(str(image_folder(tmp_path)))
+    assert (data.class_names, data.train.inputs.shape, sorted(data.test.targets)) == (
+        ("cat", "dog"),
+        (10, 3, 18, 20),
+        [0, 1],
+    )
+    assert np.array_equal(data.train.inputs[:, 0, 0, 0] > 100, data.train.targets == 1)
+
+
+def test_each_device_trains_on_its_own_files_under_the_station_s_labels(tmp_path):
+    image_folder(tmp_path / "station")
+    image_folder(tmp_path / "boards" / "pi-2", ["dog"], mode="L")
+    np.savez(tmp_path / "boards" / "pi-10.npz", x=np.zeros((3, 18, 20, 3), np.uint8), y=[0, 0, 0])
+    local = {
+        "learning.partition": "local",
+        "fleet.population": "nodes",
+        "fleet.data_dir": str(tmp_path / "boards"),
+    }
+    folder = train(
+        tmp_path / "run", local | {"learning.dataset": str(tmp_path / "station"), "radio.scheme": "ideal"}
+    )
+    assert next(folder.follow("cells.jsonl"))[0]["name"] == ["pi-2", "pi-10"]
+    assert folder.summary()["accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"x": np.ones((9, 4)), "y": np.zeros(8, int)}, "differ in length"),
+        ({"x": np.ones((9, 4)), "y": np.full(9, -1)}, "label -1 is out of range"),
+        ({"x": np.full((9, 4), np.nan), "y": np.zeros(9, int)}, "NaN"),
+        ({"x": np.ones((9, 4)), "y": np.array(["a"] * 9)}, "must be numbers"),
+        ({"x": np.ones((9, 4), object), "y": np.zeros(9, int)}, "Cannot read"),
+        ({"images": np.ones((9, 4))}, "needs the arrays x and y. It has: images"),
+        (
+            {"x_train": np.ones((9, 4)), "y_train": [0] * 9, "x_test": np.ones((2, 5)), "y_test": [0, 0]},
+            r"shape \(5,\)",
+        ),
+        (
+            {"x_train": np.ones((9, 4)), "y_train": [0] * 9, "x_test": np.ones((2, 4)), "y_test": [0, 3]},
+            "label 3",
+        ),
+    ],
+)
+def test_bad_arrays_are_named(tmp_path, arrays, message):
+    np.savez(tmp_path / "data.npz", **arrays)
+    with pytest.raises(InputError, match=message):
+        Job.of(scenario({"learning.dataset": str(tmp_path / "data.npz")}))
+
+
+def test_an_empty_folder_or_a_broken_image_is_named(tmp_path):
+    with pytest.raises(InputError, match="holds no images"):
+        load_dataset(str(tmp_path))
+    (image_folder(tmp_path) / "dog" / "9.jpg").write_text("not a picture")
+    with pytest.raises(InputError, match=r"9\.jpg"):
+        load_dataset(str(tmp_path))
