@@ -3,11 +3,10 @@
 import hashlib
 import secrets
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from urllib.parse import urlsplit
 
 from fastapi import Request, Response
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 
 from cellfed_server.dashboard.address import TOKEN_VARIABLE, is_loopback
 
@@ -18,6 +17,13 @@ HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache, private",
 }
+WRONG_HOST = "This dashboard answers only as localhost. To reach it by another name, start it with --host.\n"
+NO_TOKEN = (
+    "This dashboard needs its token. Open the link that `cellfed dashboard` printed, "
+    f"or add ?token= and the value of {TOKEN_VARIABLE} to the address.\n"
+)
+
+Serve = Callable[[Request], Awaitable[Response]]
 
 
 class Guard:
@@ -29,42 +35,37 @@ class Guard:
     def __init__(self, token: str | None) -> None:
         self._token = token
 
-    async def __call__(self, request: Request, serve: Callable[[Request], Awaitable[Response]]) -> Response:
-        answer = _check_host(request) if self._token is None else _check_token(request, self._token)
-        response = answer or await serve(request)
+    async def __call__(self, request: Request, serve: Serve) -> Response:
+        if self._token is not None:
+            response = await _serve_holder(request, serve, self._token)
+        elif _names_loopback(request.headers.get("host", "")):
+            response = await serve(request)
+        else:
+            response = PlainTextResponse(WRONG_HOST, 403)
         response.headers.update(HEADERS)
         return response
 
 
-def _check_host(request: Request) -> Response | None:
-    with suppress(ValueError):
-        if is_loopback(urlsplit(f"//{request.headers.get('host', '')}").hostname or ""):
-            return None
-    return PlainTextResponse(
-        "This dashboard answers only as localhost. To reach it by another name, start it with --host.\n", 403
-    )
+def _names_loopback(host_header: str) -> bool:
+    try:
+        return is_loopback(urlsplit(f"//{host_header}").hostname or "")
+    except ValueError:
+        return False
 
 
-def _check_token(request: Request, token: str) -> Response | None:
-    def matches(offered: str, wanted: str) -> bool:
-        return secrets.compare_digest(offered.encode(), wanted.encode())
-
+async def _serve_holder(request: Request, serve: Serve, token: str) -> Response:
     # Cookies ignore ports, so two dashboards on one machine need different names.
-    cookie, proof = (hashlib.sha256(f"{use}:{token}".encode()).hexdigest() for use in ("name", "value"))
-    cookie = f"cellfed-{cookie[:8]}"
-    if matches(request.query_params.get("token", ""), token):
-        if request.scope["path"] != "/":
-            return None
-        response = RedirectResponse("./", 303)  # takes the token out of the address bar
+    name, proof = (hashlib.sha256(f"{use}:{token}".encode()).hexdigest() for use in ("name", "value"))
+    cookie = f"cellfed-{name[:8]}"
+    is_in_link = _matches(request.query_params.get("token", ""), token)
+    is_in_header = _matches(request.headers.get("authorization", ""), f"Bearer {token}")
+    if not (is_in_link or is_in_header or _matches(request.cookies.get(cookie, ""), proof)):
+        return PlainTextResponse(NO_TOKEN, 401, {"WWW-Authenticate": "Bearer"})
+    response = await serve(request)
+    if is_in_link:
         response.set_cookie(cookie, proof, httponly=True, samesite="lax")
-        return response
-    if matches(request.cookies.get(cookie, ""), proof) or matches(
-        request.headers.get("authorization", ""), f"Bearer {token}"
-    ):
-        return None
-    return PlainTextResponse(
-        "This dashboard needs its token. Open the link that `cellfed dashboard` printed, "
-        f"or add ?token= and the value of {TOKEN_VARIABLE} to the address.\n",
-        401,
-        {"WWW-Authenticate": "Bearer"},
-    )
+    return response
+
+
+def _matches(offered: str, wanted: str) -> bool:
+    return secrets.compare_digest(offered.encode(), wanted.encode())

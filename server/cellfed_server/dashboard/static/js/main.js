@@ -107,6 +107,8 @@ async function poll() {
   }
 }
 
+// The token has become a cookie, and need not stay in the address bar.
+history.replaceState(null, "", location.pathname + location.hash);
 setUpTheme(document.getElementById("theme"));
 addEventListener("hashchange", () => {
   scrollTo(0, 0);

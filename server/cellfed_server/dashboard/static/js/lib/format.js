@@ -37,11 +37,23 @@ export const bytes = orNone((value) => {
 
 export function date(text) {
   const moment = new Date(text);
-  return isNaN(moment) ? NONE : moment.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  return isNaN(moment)
+    ? NONE
+    : moment.toLocaleString([], {
+        month: "short",
+        day: "numeric",
+        hour: "2-digit",
+        minute: "2-digit",
+        hourCycle: "h23",
+      });
 }
 
-export const setting = (value) =>
-  value == null ? "unset" : Array.isArray(value) ? value.join(", ") : `${value}`;
+export function setting(value) {
+  if (value == null) return "unset";
+  const isRoundAndLarge = typeof value === "number" && value >= 1e6 && value % 1e5 === 0;
+  return isRoundAndLarge ? value.toExponential().replace("+", "") : [value].flat().join(", ");
+}
+
 export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 export const count = (value, noun) => `${whole(value)} ${noun}${value === 1 ? "" : "s"}`;
 

@@ -21,7 +21,7 @@ export function compareView(parameters) {
     const { runs, differing, problems } = await get("compare", { run: ids });
     document.title = "Comparison · cellfed";
     const name = ["Run", (run) => keyed(runs.indexOf(run), runLink(run))];
-    const settings = differing.map((key) => [key, (run) => format.setting(run.settings[key])]);
+    const settings = runs.map((run) => [run.name, (key) => format.setting(run.settings[key])]);
     const targets = new Set(runs.map((run) => run.settings["learning.target_accuracy"]));
     const reference = runs.length > 0 && el("small", {}, `Accuracy lost is against ${runs[0].name}`);
     update(
@@ -42,7 +42,7 @@ export function compareView(parameters) {
         "Settings that differ",
         null,
         differing.length
-          ? table([name, ...settings], runs)
+          ? table([["Setting", (key) => key], ...settings], differing)
           : el("p.muted", {}, "None: they share one scenario."),
       ),
     );
