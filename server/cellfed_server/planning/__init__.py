@@ -1,0 +1,1 @@
+"""The planner: bounds, calibrated predictions, and the radio settings that they recommend."""

@@ -1,0 +1,66 @@
+"""A scenario under other radio settings, with what its rounds deliver."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from cellfed_server.model_size import model_layout
+from cellfed_server.planning.limits import Limits
+from cellfed_server.training.roster import device_names, pinned_devices
+from channel_emulator.channel import Channel
+from channel_emulator.codec import upload_size
+from channel_emulator.scenario import Scenario
+from channel_emulator.settings import Radio
+from channel_emulator.theory.delivery import (
+    SAMPLED_CELLS,
+    Delivery,
+    closed_delivery,
+    exact_delivery,
+    paper_delivery,
+)
+from channel_emulator.theory.radio import why_no_closed_form
+
+SEARCH_CELLS = 200
+
+
+@dataclass(frozen=True)
+class Option:
+    scenario: Scenario
+    delivery: Delivery
+    upload_size: int
+    coefficients: int
+
+
+class Options:
+    """The scenario's own setting, and those within the limits."""
+
+    def __init__(self, scenario: Scenario, limits: Limits) -> None:
+        Channel(scenario)  # finds a wrong rule
+        self._scenario, self._layout = scenario, model_layout(scenario)
+        names = device_names(scenario) if scenario.fleet.population == "nodes" else []
+        self._devices, self._pinned = range(len(names)) or None, pinned_devices(scenario, names)
+        self._radios = limits.radios(scenario, coarse=why_no_closed_form(scenario) is not None)
+        self.own = self.exact(scenario.radio)
+
+    @property
+    def mean_in_cell(self) -> float:
+        return len(self._devices) if self._devices else self._scenario.cell.density * self._scenario.cell.area
+
+    def exact(self, radio: Radio, cells: int = SAMPLED_CELLS) -> Option:
+        scenario, size = self._with(radio)
+        delivery = exact_delivery(scenario, size, self._devices, self._pinned, cells)
+        return Option(scenario, delivery, size, self._layout.trainable.size)
+
+    @cached_property
+    def within_limits(self) -> list[Option]:
+        return [self._quick(radio) for radio in self._radios]
+
+    def _quick(self, radio: Radio) -> Option:
+        """Sampling hundreds of settings takes too long, so below 0 dB the search takes the paper's law."""
+        scenario, size = self._with(radio)
+        if why_no_closed_form(scenario):
+            return self.exact(radio, SEARCH_CELLS)
+        delivery = closed_delivery(scenario, size) or paper_delivery(scenario, size)
+        return Option(scenario, delivery, size, self._layout.trainable.size)
+
+    def _with(self, radio: Radio) -> tuple[Scenario, int]:
+        return self._scenario.model_copy(update={"radio": radio}), upload_size(self._layout, radio)
