@@ -43,8 +43,9 @@ def _figure(name: str, *, signed: bool = False) -> Callable[[Row], str]:
 
 def _to_target(name: str, *, signed: bool = False) -> Callable[[Row], str]:
     def show(row: Row) -> str:
-        is_missed = row["target_accuracy"] is not None and row[name] is None
-        return "not reached" if is_missed else with_interval(row, name, signed=signed)
+        is_missed = row["target_accuracy"] is not None and row["rounds"] is not None and row[name] is None
+        missed = "one or both fall short" if signed else "not reached"
+        return missed if is_missed else with_interval(row, name, signed=signed)
 
     return show
 

@@ -83,7 +83,7 @@ class Curves:
 
     @property
     def last_round(self) -> int | None:
-        return int(self.rounds[-1]) if self.rounds.size else None
+        return int(self.rounds[-1]) if self.paths and self.rounds.size else None
 
     def non_empty(self) -> "Curves":
         return Curves([path for path in self.paths if not path.is_empty], self.rounds)
