@@ -7,11 +7,14 @@ from contextlib import closing
 
 import httpx
 import pytest
-from support import train
+from playwright.sync_api import expect, sync_playwright
+from support import QUICK, as_arguments, cellfed, train
 
 from cellfed_server.dashboard.address import LOOPBACK, listen
 from cellfed_server.dashboard.app import build_server
+from cellfed_server.studies.folder import StudyFolder
 
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 BOARDS = {"fleet.population": "nodes", "fleet.devices": 4, "cell.mobility": "static"}
 RUNS = {
     "ideal": {"radio.scheme": "ideal"},
@@ -33,6 +36,21 @@ def originals(tmp_path_factory):
 def runs(originals, tmp_path):
     """`digital` is the latest."""
     return shutil.copytree(originals, tmp_path / "runs")
+
+
+@pytest.fixture(scope="session")
+def original_study(tmp_path_factory):
+    path = tmp_path_factory.mktemp("study")
+    (path / "study.toml").write_text('[sweep]\npaths = 2\n"cell.density" = [1, 5]\n')
+    settings = as_arguments(QUICK | {"learning.target_accuracy": 0.99})
+    swept = cellfed("sweep", "study.toml", "--out=sweep", "--jobs=1", *settings, cwd=path)
+    assert swept.returncode == 0, swept.stderr
+    return path / "sweep"
+
+
+@pytest.fixture
+def study(original_study, tmp_path):
+    return StudyFolder(shutil.copytree(original_study, tmp_path / "dir" / "sweep"))
 
 
 class Served(httpx.Client):
@@ -88,20 +106,19 @@ def amend():
     return write
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("chromium is not on PATH")
-    from playwright.sync_api import expect, sync_playwright
-
-    expect.set_options(timeout=120_000)
+def launch_chromium(playwright):
     offline = ["background-networking", "component-update", "sync", "quic", "gpu"]
     flags = [f"--disable-{feature}" for feature in offline]
     flags += ["--no-first-run", f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}"]
-    with (
-        sync_playwright() as playwright,
-        closing(playwright.chromium.launch(executable_path=chromium, args=flags)) as opened,
-    ):
+    return playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("neither Chromium nor Chrome is on PATH")
+    expect.set_options(timeout=120_000)
+    with sync_playwright() as playwright, launch_chromium(playwright) as opened:
         yield opened
 
 

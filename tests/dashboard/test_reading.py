@@ -60,7 +60,7 @@ def test_theory_is_the_closed_form_or_says_why_not():
     assert plain["forms"]["mean_delivered"] == pytest.approx(5 * math.pi * -math.expm1(-exponent) / exponent)
     assert plain["notes"] == []
     assert theory_beside(scenario({"cell.area_side": 50}))["forms"]["label"] == "Unbounded limit"
-    assert "one cell" in theory_beside(scenario({"cell.mobility": "low"}))["notes"][0]
+    assert "not independent" in theory_beside(scenario({"cell.mobility": "low"}))["notes"][0]
     for values in ({"fleet.population": "nodes"}, {"radio.scheduler": "round-robin"}):
         theory = theory_beside(scenario(values))
         assert theory["forms"] is None

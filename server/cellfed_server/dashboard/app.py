@@ -9,15 +9,17 @@ from fastapi import FastAPI, Query, Request, Response
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 
-from cellfed_server.dashboard import cells, comparison, downloads, metrics, runs
+from cellfed_server.dashboard import cells, comparison, downloads, metrics, runs, study
 from cellfed_server.dashboard.catalog import Catalog, NotFoundError, explain
 from cellfed_server.dashboard.guard import Guard
+from cellfed_server.studies.folder import RESULTS
 from channel_emulator.errors import InputError
 
 STATIC = Path(__file__).parent / "static"
 MAX_HOP_ROUNDS = 200
 
 Offset = Annotated[int, Query(ge=0, lt=2**40)]
+StudyId = Annotated[str, Query(alias="study")]
 RunFile = Literal["rounds.csv", "nodes.csv", "scenario.toml", "model.safetensors"]
 
 
@@ -59,6 +61,14 @@ def build_app(directory: Path, token: str | None = None) -> FastAPI:
     def compare(run: Annotated[list[str], Query()]) -> Response:
         return JSONResponse(comparison.compare(catalog, run))
 
+    @app.get("/api/study")
+    def one_study(study_id: StudyId) -> Response:
+        return JSONResponse(study.describe_study(catalog, study_id))
+
+    @app.get(f"/download/{RESULTS}")
+    def download_results(study_id: StudyId) -> Response:
+        return _attachment(RESULTS, (catalog.study(study_id).path / RESULTS).read_bytes())
+
     @app.get("/download/runs.csv")
     def download_list(search: str = "") -> Response:
         return _attachment("runs.csv", downloads.runs_csv(catalog, search))
@@ -90,6 +100,6 @@ def build_server(directory: Path, token: str | None) -> uvicorn.Server:
     )
 
 
-def _attachment(name: str, text: str) -> Response:
+def _attachment(name: str, text: str | bytes) -> Response:
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(text, headers=headers, media_type="text/csv")

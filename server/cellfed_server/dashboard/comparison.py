@@ -35,11 +35,15 @@ def differing(settings: Sequence[dict[str, Any]]) -> list[str]:
     return [key for key in keys if any(one.get(key) != settings[0].get(key) for one in settings)]
 
 
+def thinned(points: list[Any]) -> list[Any]:
+    """As many as a chart can show, counted from the end so that the last is kept."""
+    return points[:: -(len(points) // CURVE_POINTS + 1)][::-1]
+
+
 def _contender(catalog: Catalog, run_id: str) -> dict[str, Any]:
     folder = catalog.folder(run_id)
     summary, rounds = read_summary(folder), [one for one, _ in read_rounds(folder)]
-    evaluated = [one for one in rounds if one.accuracy is not None or one.loss is not None]
-    drawn = evaluated[:: -(len(evaluated) // CURVE_POINTS + 1)][::-1]  # from the end, to keep the last
+    drawn = thinned([one for one in rounds if one.accuracy is not None or one.loss is not None])
     return {
         "id": run_id,
         "name": catalog.name(run_id),

@@ -22,8 +22,8 @@ def nodes_csv(folder: RunFolder) -> str:
 
 def runs_csv(catalog: Catalog, text: str) -> str:
     rows = (
-        {"run": catalog.name(entry.id)}
+        {"run": catalog.name(entry.id), "folder": entry.id}
         | (vars(entry.summary) if entry.summary else {"status": "damaged", "message": entry.problem})
         for entry in matching(catalog, text)
     )
-    return to_csv(rows, list(dict.fromkeys(["run", "status", "rounds", *Summary.model_fields])))
+    return to_csv(rows, list(dict.fromkeys(["run", "folder", "status", "rounds", *Summary.model_fields])))

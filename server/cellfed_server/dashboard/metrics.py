@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from prometheus_client import CollectorRegistry, Gauge, Info, generate_latest
+
 from cellfed_server.dashboard.catalog import Catalog
 from cellfed_server.dashboard.history import caught_up, last_round
 from cellfed_server.dashboard.nodes import describe_nodes, is_fresh
 from cellfed_server.dashboard.records import Fleet
 from cellfed_server.dashboard.runs import latest_run, station_status
-from channel_emulator.errors import InputError, import_extra
+from channel_emulator.errors import InputError
 from channel_emulator.runs.folder import FLEET, LIVE_STATUSES
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -25,14 +27,13 @@ GAUGES = {
 
 
 def exposition(catalog: Catalog) -> bytes:
-    prometheus = import_extra("prometheus_client", "station")
-    registry = prometheus.CollectorRegistry()
+    registry = CollectorRegistry()
     for name, value in _readings(catalog):
         if name == "run":
-            prometheus.Info("cellfed_run", "Which run is the latest.", registry=registry).info(value)
+            Info("cellfed_run", "Which run is the latest.", registry=registry).info(value)
         elif value is not None:
-            prometheus.Gauge(f"cellfed_{name}", GAUGES[name], registry=registry).set(value)
-    return bytes(prometheus.generate_latest(registry))
+            Gauge(f"cellfed_{name}", GAUGES[name], registry=registry).set(value)
+    return generate_latest(registry)
 
 
 def _readings(catalog: Catalog) -> Iterator[tuple[str, Any]]:

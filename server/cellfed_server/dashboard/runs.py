@@ -50,6 +50,7 @@ def describe_run(catalog: Catalog, run_id: str, cursor: str) -> dict[str, Any]:
         "id": run_id,
         "name": catalog.name(run_id),
         "path": str(folder.path),
+        "study": catalog.study_of(run_id),
         "summary": summary.model_dump(),
         "settings": true_settings(scenario, summary),
         "changed": changed_settings(scenario, summary),
@@ -77,7 +78,8 @@ def overview(catalog: Catalog) -> dict[str, Any]:
         "directory": str(catalog.directory),
         "run_count": len(listing.runs),
         "latest": latest and latest.id,
-        "studies": [{"id": study, "name": catalog.name(study)} for study in listing.studies],
+        "latest_study": latest and catalog.study_of(latest.id),
+        "studies": [vars(study) | {"name": catalog.name(study.id)} for study in listing.studies],
         "problem": problem,
         "station": station
         and {

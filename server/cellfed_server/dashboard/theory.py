@@ -22,8 +22,8 @@ def theory_beside(scenario: Scenario) -> dict[str, Any]:
         notes.append("The area is bounded, and theory is the unbounded plane's limit.")
     if cell.mobility != "high":
         notes.append(
-            f"Theory is the average over all cells. With {cell.mobility} mobility this run is one cell, "
-            "which need not come close to it."
+            f"Theory is the average over all cells. With {cell.mobility} mobility rounds are not "
+            "independent, and one run need not come close to it."
         )
     return {
         "forms": {

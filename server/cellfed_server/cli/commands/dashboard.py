@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cellfed_server.dashboard.address import DEFAULT_PORT, LOOPBACK, TOKEN_VARIABLE, Access, listen
-from channel_emulator.errors import InputError, import_extra
+from channel_emulator.errors import InputError
 
 DEFAULT_DIRECTORY = Path("runs")
 
@@ -25,7 +25,6 @@ def dashboard(
     is_yet_to_come = directory == DEFAULT_DIRECTORY and not directory.exists()
     if not (directory.is_dir() or is_yet_to_come):
         raise InputError(f"{directory} is not a folder. Name a run, a folder of runs or a study.")
-    import_extra("prometheus_client", "station")
     access = Access.on(host)
     with listen(host, port) as listener, suppress(KeyboardInterrupt):
         from cellfed_server.dashboard.app import build_server

@@ -12,9 +12,20 @@ import { emptyView } from "./views/empty.js";
 import { runView } from "./views/run.js";
 import { runsView } from "./views/runs.js";
 import { stationView } from "./views/station.js";
+import { studiesView } from "./views/studies.js";
+import { studyView } from "./views/study.js";
 
 const POLL_MS = 300;
-const VIEWS = { run: runView, runs: runsView, compare: compareView, station: stationView, empty: emptyView };
+const VIEWS = {
+  run: runView,
+  runs: runsView,
+  compare: compareView,
+  study: studyView,
+  studies: studiesView,
+  station: stationView,
+  empty: emptyView,
+};
+const TABS = { study: "studies", studies: "studies", station: "station" };
 const [alerts, stage] = ["alerts", "view"].map((id) => document.getElementById(id));
 
 let shown = { route: null, view: null };
@@ -22,32 +33,32 @@ let overview = null;
 
 function currentRoute() {
   const route = location.hash.slice(1);
-  if (Object.hasOwn(VIEWS, route.split("?")[0])) return route;
+  return Object.hasOwn(VIEWS, route.split("?")[0]) ? route : latestRoute();
+}
+
+function latestRoute() {
+  if (overview.latest_study) return address("study", { study: overview.latest_study });
   if (overview.latest) return address("run", { run: overview.latest });
-  return overview.run_count ? "runs" : "empty";
+  return overview.run_count ? "runs" : overview.studies.length ? "studies" : "empty";
 }
 
 function showNavigation(route) {
-  const name = location.hash.length > 1 ? route.split("?")[0] : "";
-  const isLatest = !name || route === address("run", { run: overview.latest });
-  const link = (href, isCurrent, ...label) => el("a", { href, "aria-current": isCurrent && "page" }, label);
-  const nodes = overview.station?.nodes;
+  const isLatest = location.hash.length < 2 || (route.includes("?") && route === latestRoute());
+  const current = isLatest ? "" : (TABS[route.split("?")[0]] ?? "runs");
+  const link = (tab, label, count) =>
+    el(
+      "a",
+      { href: `#${tab}`, "aria-current": tab === current && "page" },
+      label,
+      count && el("span.chip", {}, count),
+    );
+  const [nodes, studies] = [overview.station?.nodes, overview.studies.length];
   update(
     document.querySelector("nav"),
-    link("#", isLatest, "Latest"),
-    link(
-      "#runs",
-      !isLatest && name !== "station",
-      "Runs",
-      el("span.chip", {}, format.whole(overview.run_count)),
-    ),
-    nodes &&
-      link(
-        "#station",
-        name === "station",
-        "Station",
-        el("span.chip", {}, nodes.is_current ? `${nodes.online}/${nodes.rows.length}` : "off"),
-      ),
+    link("", "Latest"),
+    link("runs", "Runs", format.whole(overview.run_count)),
+    studies > 0 && link("studies", "Studies", format.whole(studies)),
+    nodes && link("station", "Station", nodes.is_current ? `${nodes.online}/${nodes.rows.length}` : "off"),
   );
 }
 

@@ -50,7 +50,7 @@ export function date(text) {
 
 export function setting(value) {
   if (value == null) return "unset";
-  const isRoundAndLarge = typeof value === "number" && value >= 1e6 && value % 1e5 === 0;
+  const isRoundAndLarge = typeof value === "number" && value >= 1e6 && value % 1e3 === 0;
   return isRoundAndLarge ? value.toExponential().replace("+", "") : [value].flat().join(", ");
 }
 
@@ -60,6 +60,9 @@ export const count = (value, noun) => `${whole(value)} ${noun}${value === 1 ? ""
 export function names(all, most = 3) {
   return all.slice(0, most).join(", ") + (all.length > most ? ` and ${whole(all.length - most)} more` : "");
 }
+
+/** Devices of the Poisson population have only numbers, which alone would read as counts. */
+export const devices = (all) => (all.every((name) => /^\d{1,9}$/.test(name)) ? `no. ${names(all)}` : names(all));
 
 export function shellWord(text) {
   return /^[\w./][\w./=,:+@-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;

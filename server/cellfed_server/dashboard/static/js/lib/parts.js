@@ -4,7 +4,7 @@ import { address } from "./api.js";
 import { el } from "./dom.js";
 import * as format from "./format.js";
 
-export const badge = (state) => el("span", { class: `badge ${state}` }, format.words(state));
+export const badge = (state, more) => el("span", { class: `badge ${state}` }, format.words(state), more);
 export const command = (text) => el("code.command", {}, text);
 export const runLink = (run) => el("a", { href: address("#run", { run: run.id }) }, run.name);
 export const swatch = (tone, look = "line") =>

@@ -23,7 +23,7 @@ function hexagon(radius, attributes) {
 }
 
 export const fittingRadius = (width, height) =>
-  Math.min(Math.max(width / 4.2, 140), width / 2.3, height / (2.3 * CORNER_RADII));
+  Math.min(Math.max(width / 4.6, 140), width / 2.3, height / (2.3 * CORNER_RADII));
 
 export function ground(radius, shape) {
   const stations = around((degrees) => polar(2 * radius, degrees));

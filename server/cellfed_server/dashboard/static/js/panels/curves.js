@@ -8,6 +8,7 @@ import { card, swatch } from "../lib/parts.js";
 
 const TONES = 8;
 const LOOKS = ["line", "dashed", "faint"];
+export const MAX_CURVES = TONES * LOOKS.length;
 const penOf = (index) => ({
   tone: `series-${index % TONES}`,
   look: LOOKS[Math.floor(index / TONES) % LOOKS.length],
@@ -48,9 +49,9 @@ export function curvesPanel(title, clocks) {
     loss.draw({ x: CLOCKS[clock], y, series: series("loss"), blank: "No loss has been reported." });
   }
 
-  /** Each contender has a `name`, and a `curve` with a column for each clock and measure. */
-  function show(...state) {
-    [contenders, target] = state;
+  /** Each has a `name`, and a `curve` with a column for each clock and measure. A shared target is drawn. */
+  function show(all, targets) {
+    [contenders, target] = [all, new Set(targets).size === 1 ? targets[0] : null];
     paint();
   }
 

@@ -1,5 +1,6 @@
 // A run's name and status, what to do next, its downloads and its settings.
 
+import { address } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { badge, chips, command, download, notice } from "../lib/parts.js";
@@ -24,6 +25,7 @@ export function heading(run) {
       el(
         "div.row.tight",
         {},
+        run.study && el("a.button", { href: address("#study", { study: run.study }) }, "Its study"),
         download("CSV", "rounds.csv", { run: id }),
         download("Scenario", "scenario.toml", { run: id }),
         run.has_model && download("Model", "model.safetensors", { run: id }),
@@ -42,10 +44,11 @@ export function heading(run) {
   ];
 }
 
-function advice({ summary, path, settings }) {
+function advice({ summary, path, settings, study, has_model }) {
   const { status, message, source, accuracy, rounds_to_target } = summary;
-  const resume =
-    source === "app"
+  const resume = study
+    ? "Repeat the sweep's command to go on."
+    : source === "app"
       ? "Run your app again to repeat it."
       : ["Go on with ", command(`cellfed resume ${format.shellWord(path)}`)];
   const hasMissed = settings["learning.target_accuracy"] && accuracy != null && !rounds_to_target;
@@ -64,7 +67,7 @@ function advice({ summary, path, settings }) {
       empty_cell: ["Nothing can arrive.", ""],
       finished: hasMissed
         ? ["Finished below its target.", ["Raise learning.rounds, or ", compare, "."]]
-        : ["Finished.", ["Replay its rounds below, download the model, or ", compare, "."]],
+        : ["Finished.", [`Replay its rounds below${has_model ? ", download the model," : ""} or `, compare, "."]],
     }[status] ?? [];
   return title && notice(status, title, message && `${message} `, next);
 }

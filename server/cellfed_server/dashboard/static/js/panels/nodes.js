@@ -32,7 +32,7 @@ export function runNodesCard({ id, nodes }) {
       "Architecture",
       (node) => [
         node.architecture ?? "–",
-        node.cores > 0 && el("small", {}, ` · ${format.count(node.cores, "core")}`),
+        node.cores > 0 && el("small", {}, ` ·\u00a0${format.count(node.cores, "core").replace(" ", "\u00a0")}`),
       ],
     ],
     [

@@ -22,7 +22,7 @@ export function compareView(parameters) {
     document.title = "Comparison · cellfed";
     const name = ["Run", (run) => keyed(runs.indexOf(run), runLink(run))];
     const settings = runs.map((run) => [run.name, (key) => format.setting(run.settings[key])]);
-    const targets = new Set(runs.map((run) => run.settings["learning.target_accuracy"]));
+    const targets = runs.map((run) => run.settings["learning.target_accuracy"]);
     const reference = runs.length > 0 && el("small", {}, `Accuracy lost is against ${runs[0].name}`);
     update(
       top,
@@ -35,7 +35,7 @@ export function compareView(parameters) {
       problems.map((problem) => notice("damaged", "Left out.", problem)),
       card("Results", reference, table([name, ...resultColumns(runs)], runs)),
     );
-    curves.show(runs, targets.size === 1 ? [...targets][0] : null);
+    curves.show(runs, targets);
     update(
       bottom,
       card(
@@ -57,7 +57,7 @@ function resultColumns(runs) {
   const points = (share) => (share == null ? "–" : `${(100 * share).toFixed(1)} points`);
   const unheard = ({ summary }) =>
     summary.never_heard.length
-      ? `${summary.never_heard.length}: ${format.names(summary.never_heard)}`
+      ? `${summary.never_heard.length}: ${format.devices(summary.never_heard)}`
       : "none";
   return [
     ["Status", (run) => badge(run.summary.status)],
