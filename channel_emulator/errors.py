@@ -1,5 +1,7 @@
 """The errors that users see as one message, with no traceback."""
 
+import re
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
@@ -35,6 +37,16 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise InputError(
-            f"This needs {error.name}, which is not installed. In the cellfed folder, run: "
-            f'pip install ".[{extra}]"'
+            f"This needs {error.name}, from the extra cellfed[{extra}]. "
+            f"Install it with: {_install_command(extra)}"
         ) from error
+
+
+def _install_command(extra: str) -> str:
+    """Name the extra's own packages, which works wherever cellfed itself came from."""
+    from importlib.metadata import requires
+
+    metadata = "\n".join(requires("cellfed") or ())
+    wanted = [f'"{package}"' for package in re.findall(rf"(\S+) ?; extra == .{extra}.", metadata)]
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    return f"{python} -m pip install {' '.join(wanted)}"
