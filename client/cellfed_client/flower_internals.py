@@ -28,6 +28,9 @@ from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
 from cellfed_client.enrolment import STATION_NAME
 
 REQUEST_TIMEOUT_SECONDS = 10.0
+WAIT_HEADER = "Cellfed-Wait"
+"""For how many seconds our SuperLink may hold a pull that finds nothing. A stock one answers at once."""
+MAX_WAIT_SECONDS = 5.0
 _PIECE_BYTES = 2**18
 OBJECT_WAIT_SECONDS = 180.0
 MessageLostError = (inflatable_utils.ObjectPullError, inflatable_utils.ObjectPushError)
@@ -41,6 +44,12 @@ class _Pieces(httpx.SyncByteStream):
 
     def __iter__(self) -> Iterator[bytes]:
         return (self._body[start : start + _PIECE_BYTES] for start in range(0, len(self._body), _PIECE_BYTES))
+
+
+class _Patient:
+    def intercept(self, context: ProtobufRequestContext, call_next: ProtobufCall) -> httpx.Response:
+        context.request.headers[WAIT_HEADER] = str(MAX_WAIT_SECONDS)
+        return call_next(context)
 
 
 class _ThroughGate:
@@ -57,7 +66,11 @@ class FleetConnection:
         self._public_key = public_key_to_bytes(key.public_key())
         self._client = FleetHttpClient(
             f"{'https' if tls else 'http'}://{address}",
-            interceptors=[NodeAuthHttpInterceptor(key, key.public_key()), *([_ThroughGate()] if tls else [])],
+            interceptors=[
+                NodeAuthHttpInterceptor(key, key.public_key()),
+                _Patient(),
+                *([_ThroughGate()] if tls else []),
+            ],
             verify=tls or False,
             timeout=REQUEST_TIMEOUT_SECONDS,
         )

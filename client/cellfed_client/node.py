@@ -12,14 +12,13 @@ from flwr.app import Context, Error, Message, RecordDict, UserConfig
 
 from cellfed_client.diagnosis import diagnose
 from cellfed_client.enrolment import Enrolment
-from cellfed_client.flower_internals import FleetConnection, MessageLostError
+from cellfed_client.flower_internals import MAX_WAIT_SECONDS, FleetConnection, MessageLostError
 
 logger = logging.getLogger("cellfed.node")
 
 HEARTBEAT_SECONDS = 8.0
 HEARTBEAT_RETRY_SECONDS = 1.0
 MIN_POLL_SECONDS = 0.01
-MAX_POLL_SECONDS = 8.0
 MIN_RETRY_SECONDS = 0.1
 MAX_RETRY_SECONDS = 5.0
 _REPEAT_WARNING_SECONDS = 60.0
@@ -73,12 +72,14 @@ class Node:
         try:
             last_busy = time.monotonic()
             while True:
+                asked_at = time.monotonic()
                 if message := self._connection.receive():
                     started = time.monotonic()
                     self._connection.send(self._answer(message), time.monotonic() - started)
                     last_busy = time.monotonic()
-                # Every poll costs the SuperLink CPU, so wait longer the longer nothing has come.
-                time.sleep(min(MIN_POLL_SECONDS + (time.monotonic() - last_busy) / 8, MAX_POLL_SECONDS))
+                else:  # a stock SuperLink answers at once, so ask less often the longer nothing has come
+                    pause = min(MIN_POLL_SECONDS + (asked_at - last_busy) / 8, MAX_WAIT_SECONDS)
+                    time.sleep(max(asked_at + pause - time.monotonic(), 0))
         finally:
             leaving.set()
             heart.join()  # a heartbeat after the goodbye would bring the session back to life

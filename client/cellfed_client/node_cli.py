@@ -1,5 +1,6 @@
 """The `cellfed-node` command."""
 
+import gc
 import logging
 import platform
 import signal
@@ -71,6 +72,7 @@ def node(
         from cellfed_client.client_app import app
         from cellfed_client.node import Node
 
+        gc.freeze()  # or every full collection walks all of torch
         Node(enrolment, app, config, health_file).run()
 
 

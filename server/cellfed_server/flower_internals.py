@@ -1,4 +1,4 @@
-"""The station's side of the SuperLink. This is the only module here that uses Flower's internals."""
+"""The station's side of the SuperLink. Only this and fleet/superlink.py use Flower's internals here."""
 
 import time
 from base64 import b64encode
@@ -27,7 +27,7 @@ from flwr.supercore.inflatable.inflatable_protobuf_utils import make_pull_object
 from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 from flwr.supercore.task_identity import TaskIdentity
 
-from cellfed_client.flower_internals import MessageLostError, inflate, pull_available
+from cellfed_client.flower_internals import WAIT_HEADER, MessageLostError, inflate, pull_available
 
 _MAX_TREE_BYTES = 4096
 _ABANDONED_SECONDS = 600.0
@@ -124,8 +124,10 @@ class Link:
         messages = [Message(content, node, message_type, ttl=_MESSAGE_TTL_SECONDS) for node in node_ids]
         return list(self._grid.push_messages(messages))
 
-    def receive(self, max_bytes: Mapping[str, int]) -> dict[str, Answer]:
+    def receive(self, max_bytes: Mapping[str, int], wait_seconds: float) -> dict[str, Answer]:
         """The answers that are complete by now. Both mappings go by the id of the message answered."""
+        headers = self._client._client.headers
+        headers[WAIT_HEADER] = str(0 if self._incoming else wait_seconds)
         self._abandoned = {key: until for key, until in self._abandoned.items() if until > time.monotonic()}
         if unseen := {*max_bytes, *self._abandoned} - self._incoming.keys():
             response = self._client.PullMessages(PullAppMessagesRequest(message_ids=unseen))
@@ -133,6 +135,7 @@ class Link:
                 self._incoming[message.metadata.reply_to_message_id] = _Incoming(tree)
         answers = {}
         for asked, incoming in list(self._incoming.items()):
+            headers[WAIT_HEADER] = str(wait_seconds / len(self._incoming))
             answer = self._fetch(incoming, max_bytes[asked]) if asked in max_bytes else Answer()
             if answer is not None:
                 self._free(self._incoming.pop(asked).tree.object_id)

@@ -5,6 +5,7 @@ among the station's runs from `scenario`, a file on the station, or from the def
 is how many nodes must be ready before round 1.
 """
 
+import gc
 import os
 from contextlib import closing
 from pathlib import Path
@@ -31,6 +32,7 @@ def main(grid: Grid, context: Context) -> None:
     is_new = not (path / SUMMARY).exists()
     scenario = load_scenario(str(config["scenario"]) or None) if is_new else RunFolder(path).scenario()
     with closing(Prepared(scenario)) as prepared:
+        gc.freeze()  # or every full collection walks all of torch
         folder = create_run(path, scenario) if is_new else RunFolder(path)
         wait_for_nodes = int(config["wait-for-nodes"])
         summary = train(

@@ -46,7 +46,7 @@ class Process:
         """The oldest process under this one whose own command line names `program`."""
         for process in sorted(self.family()[1:], key=lambda process: process.pid):
             with suppress(psutil.Error):
-                if any(program in word for word in process.cmdline()[:2]):
+                if any(program in word for word in process.cmdline()[:3]):
                     return process
         return None
 

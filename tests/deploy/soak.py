@@ -13,6 +13,7 @@ import time
 from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
+from statistics import median
 
 import psutil
 from deploy.lab import SMALL, Lab, is_alive
@@ -21,9 +22,10 @@ from support import as_arguments, train, wait_until
 from channel_emulator.runs.folder import FINAL_STATUSES, RunFolder
 
 NODES = ("pi-1", "pi-2")
-STATION_PARTS = ("flwr-serverapp", "flower-superlink", "nginx")
+STATION_PARTS = ("flwr-serverapp", "fleet.superlink", "nginx")
 SAMPLE_SECONDS = 5.0
 STALL_SECONDS = 300.0
+MAX_GROWTH = {"megabytes": 4, "files": 4, "home_bytes": 2**20}
 
 
 class Soak:
@@ -46,6 +48,9 @@ class Soak:
             process.kill()
 
     def measure(self):
+        """The SuperLink's database is in its memory. All else that the station keeps is in its home."""
+        with suppress(FileNotFoundError):
+            yield {"home_bytes": sum(path.stat().st_size for path in self._lab.home.rglob("*"))}
         processes = {part: self._lab.station.descendant(part) for part in STATION_PARTS}
         processes |= {"station": self._lab.station.process}
         processes |= {name: node.process for name, node in self._nodes.items()}
@@ -76,7 +81,11 @@ def disturb(soak, log, rounds_between_kills):
 
 
 def report(lines):
+    """Return what has grown."""
     print("Kills:", dict(Counter(line["killed"] for line in lines if "killed" in line)))
+    home_bytes = [line["home_bytes"] for line in lines if "home_bytes" in line]
+    print(f"The station's home: {home_bytes[0]:,} bytes at first, {max(home_bytes):,} at most")
+    growing = [] if max(home_bytes) < home_bytes[0] + MAX_GROWTH["home_bytes"] else ["home"]
     print("Each process's longest life, at its start, middle and end:")
     for name in dict.fromkeys(line["process"] for line in lines if "process" in line):
         samples = [line for line in lines if line.get("process") == name]
@@ -87,6 +96,12 @@ def report(lines):
             f"round {one['round']:5}: {one['megabytes']:4} MB {one['files']:3} files" for one in moments
         )
         print(f"{name:17}", " | ".join(figures))
+        # The first half of a life is for warming up, and a round's buffers come and go.
+        third, fourth = life[len(life) // 2 : len(life) * 3 // 4 + 1], life[len(life) * 3 // 4 :]
+        for key in ("megabytes", "files"):
+            if median(one[key] for one in fourth) > median(one[key] for one in third) + MAX_GROWTH[key]:
+                growing.append(f"{key} of {name}")
+    return growing
 
 
 def main():
@@ -102,14 +117,13 @@ def main():
     with closing(Lab(folder)) as lab, (folder / "samples.jsonl").open("a", buffering=1) as log:
         soak = Soak(lab, values)
         disturb(soak, log, options.rounds_between_kills)
-    report([json.loads(line) for line in (folder / "samples.jsonl").read_text().splitlines()])
+    growing = report([json.loads(line) for line in (folder / "samples.jsonl").read_text().splitlines()])
     deployed = soak.run.summary()
     undisturbed = train(folder / f"undisturbed-{time.time_ns()}", values).summary()
-    print(
-        f"{deployed['rounds']} rounds in {deployed['wall_seconds']:.0f} s, {deployed['failed']} failed updates"
-    )
+    print(f"{deployed['rounds']} rounds in {deployed['wall_seconds']:.0f} s, {deployed['failed']} failed")
     print(f"deployed    {deployed['model_sha256']}\nundisturbed {undisturbed['model_sha256']}")
     assert deployed["status"] == "finished" and deployed["model_sha256"] == undisturbed["model_sha256"]
+    assert not growing, growing
 
 
 if __name__ == "__main__":

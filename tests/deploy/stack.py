@@ -15,7 +15,8 @@ BASE_IMAGE = os.environ.get("BASE_IMAGE", "python:3.11-slim-bookworm")
 OWNER = 1234 if os.geteuid() == 0 else os.geteuid()
 _KILL = """
 import psutil, sys
-next(one for one in psutil.process_iter() if any(sys.argv[1] in word for word in one.cmdline()[1:2])).kill()
+others = (one for one in psutil.process_iter() if one.pid not in (1, psutil.Process().pid))
+next(one for one in others if any(sys.argv[1] in word for word in one.cmdline()[1:3])).kill()
 """
 
 

@@ -55,7 +55,8 @@ class Dispatcher:
             if waiting:
                 self._wait_for(1)
                 waiting = self._hand_out(request, model, waiting)
-            for node, errand, answer in [*self._fleet.poll(), *self._overdue()]:
+            asked_at = time.monotonic()
+            for node, errand, answer in [*self._fleet.poll(_MAX_POLL_SECONDS), *self._overdue()]:
                 last_news = time.monotonic()
                 if answer.is_lost and not self._is_pinned:
                     node.statistics.failures += 1
@@ -67,8 +68,9 @@ class Dispatcher:
                             yield Failure(order.device, answer.problem)
                 else:
                     yield from self._read(request, node, errand, answer)
-            if self._working():
-                time.sleep(min(_MIN_POLL_SECONDS + (time.monotonic() - last_news) / 16, _MAX_POLL_SECONDS))
+            if self._working() and last_news < asked_at:  # a stock SuperLink has not waited
+                pause = min(_MIN_POLL_SECONDS + (asked_at - last_news) / 16, _MAX_POLL_SECONDS)
+                time.sleep(max(asked_at + pause - time.monotonic(), 0))
 
     def close(self) -> None:
         self._fleet.publish()  # with the last rounds' totals

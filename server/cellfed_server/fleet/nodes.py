@@ -87,14 +87,14 @@ class Fleet:
             node.errand = Errand(message_id, orders[node_id], max_reply_bytes + _SPARE_REPLY_BYTES)
             node.statistics.bytes_down += packet.byte_count
 
-    def poll(self) -> list[tuple[FleetNode, Errand, Answer]]:
+    def poll(self, wait_seconds: float = 0.0) -> list[tuple[FleetNode, Errand, Answer]]:
         """The training errands that have ended since the last call, well or not."""
         ended = list(self._refresh()) if time.monotonic() >= self._refresh_at else []
         busy = {node.errand.message_id: (node, node.errand) for node in self.nodes.values() if node.errand}
         limits = {
             message_id: errand.max_reply_bytes for message_id, (_, errand) in busy.items() if message_id
         }
-        for message_id, answer in (self._link.receive(limits) if limits else {}).items():
+        for message_id, answer in (self._link.receive(limits, wait_seconds) if limits else {}).items():
             node, errand = busy[message_id]
             node.errand = None
             if answer.is_lost:

@@ -1,5 +1,6 @@
-"""An unmodified Flower SuperLink on a loopback port."""
+"""A Flower SuperLink on a loopback port."""
 
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +19,8 @@ class SuperLink:
     def __init__(self, home: Path, port: int | None = None, flags: Sequence[str] = ()) -> None:
         port = port or free_port()
         self.address = f"127.0.0.1:{port}"
-        command = ["flower-superlink", "--insecure", "--host", "127.0.0.1", "--port", str(port)]
+        command = [sys.executable, "-Pm", "cellfed_server.fleet.superlink"]
+        command += ["--insecure", "--host", "127.0.0.1", "--port", str(port)]
         command += ["--disable-runtime-dependency-installation", *flags]
         environment = flower_environment(home) | {"FLWR_LOG_LEVEL": "WARNING"}
         self.process = Child(command, environment, home / "superlink.log")

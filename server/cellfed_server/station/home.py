@@ -1,6 +1,7 @@
 """The station's private folder. The commands and the running station meet only here."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -69,6 +70,18 @@ class Home:
             raise InputError(f"A station runs in {self.path} already. Stop it, or give --home.") from error
         with held:
             yield
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """For the running station. It is always this folder, so that killed stations leave no pile."""
+        path = self.path / "scratch"
+        shutil.rmtree(path, ignore_errors=True)
+        with writing(path):
+            path.mkdir(mode=0o700)
+        try:
+            yield path
+        finally:
+            shutil.rmtree(path, ignore_errors=True)
 
     def running_site(self) -> Site:
         if site := self.site():

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import tempfile
 import time
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
@@ -65,11 +64,7 @@ class Station:
 
     def _serve_until_fault(self, authority: Authority) -> str:
         with ExitStack() as stack:
-            scratch = Path(
-                stack.enter_context(
-                    tempfile.TemporaryDirectory(prefix="cellfed-", ignore_cleanup_errors=True)
-                )
-            )
+            scratch = stack.enter_context(self.home.scratch())
             superlink = stack.enter_context(closing(SuperLink(scratch, self.control_port)))
             superlink.wait_until_up()
             admission, keys = Admission(superlink.control), enrolled_keys(self.home, self.walk_in_folder)
