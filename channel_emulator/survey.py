@@ -51,7 +51,7 @@ def survey(
     cell = scenario.cell.model_copy(update={"mobility": "high"})
     channel = Channel(scenario.model_copy(update={"cell": cell}))
     points_per_cell = cell.density * cell.area + channel.field.mean_near_count + scenario.radio.subcarriers
-    is_batched = devices is None and _cells_can_share_a_draw(scenario)
+    is_batched = devices is None and cells_can_share_a_draw(scenario)
     batch = max(1, int(_POINTS_PER_BATCH / points_per_cell)) if is_batched else 1
     in_cell, delivered = np.empty((2, rounds), dtype=np.int64)
     interference, transmit_power, upload_seconds = np.empty((3, rounds))
@@ -72,7 +72,7 @@ def survey(
     return Survey(in_cell, delivered, interference, transmit_power, upload_seconds)
 
 
-def _cells_can_share_a_draw(scenario: Scenario) -> bool:
+def cells_can_share_a_draw(scenario: Scenario) -> bool:
     """Whether no decision looks at a cell as a whole."""
     radio = scenario.radio
     power_is_per_device = radio.power_rule != "min-error" and not is_reference(radio.power_rule)

@@ -100,7 +100,7 @@ class Convergence:
         p_empty, epsilon, delta = self.law.p_empty, criterion.epsilon, criterion.delta
         more = "raise cell.density or radio.subcarriers, or lower the SIR threshold or the fade cutoff"
         if self.law.is_always_empty:
-            return f"No round delivers anything: {more}."
+            return f"No round delivers anything (the law of K is {self.law.label}): {more}."
         if self.mobility == "high":
             return None
         if delta <= p_empty:

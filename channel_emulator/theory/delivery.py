@@ -6,18 +6,20 @@ from dataclasses import dataclass, replace
 
 from channel_emulator.channel import Channel
 from channel_emulator.errors import InputError
-from channel_emulator.interference import NEAR_COUNT
+from channel_emulator.interference import NEAR_COUNT, NEAR_COUNT_SHADOWED
+from channel_emulator.propagation import Propagation
 from channel_emulator.scenario import Scenario
 from channel_emulator.settings import Radio
-from channel_emulator.survey import survey
+from channel_emulator.survey import cells_can_share_a_draw, survey
 from channel_emulator.theory import counts
 from channel_emulator.theory import radio as forms
 from channel_emulator.theory.counts import CountLaw
 from channel_emulator.theory.dense import saturating_density
 
-SAMPLED_CELLS = 4000
-_POINTS_PER_CELL = 500
-_FEWEST_CELLS = 8
+# A sample's size follows from a count of its work, and not from a clock, so that it repeats.
+_MOST_CELLS, _FEWEST_CELLS = 4000, 8
+_MOST_POINTS = 2_000_000
+_POINTS_PER_LONE_DRAW = 3500
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,11 @@ def exact_delivery(
     upload_size: int,
     devices: Sequence[int] | None = None,
     pinned: dict[int, complex] | None = None,
-    cells: int = SAMPLED_CELLS,
+    effort: float = 1.0,
 ) -> Delivery:
-    """With the exact law: its closed form, or else up to `cells` sampled cells, fewer if they are crowded.
+    """With the exact law: its closed form, or else a sample.
 
+    An `effort` of 1 samples 4,000 cells, or as many as take about 0.3 s.
     `devices` and `pinned` are those of a `nodes` population, as for `survey`.
     """
     if closed := closed_delivery(scenario, upload_size):
@@ -74,9 +77,8 @@ def exact_delivery(
         raise InputError("Sampling the nodes population needs its devices. Pass devices=range(count).")
     is_paper = forms.why_no_closed_form(scenario) is None
     drawn = _no_denser_than_matters(scenario) if is_paper else scenario
-    in_cell = drawn.cell.density * drawn.cell.area if devices is None else len(devices)
-    points = in_cell + NEAR_COUNT * drawn.radio.subcarriers
-    cells = min(cells, max(_FEWEST_CELLS, int(cells * _POINTS_PER_CELL / points)))
+    affordable = min(_MOST_CELLS, _MOST_POINTS / _points_per_cell(drawn, devices))
+    cells = max(_FEWEST_CELLS, int(effort * affordable))
     sample = survey(drawn, cells, upload_size, devices, pinned)
     law = counts.observed(sample.delivered, f"sampled from {cells:,} cells")
     if is_paper and law.p_empty > 0.5:
@@ -106,6 +108,16 @@ def _delivery(scenario: Scenario, law: CountLaw, upload_size: int, sampled_secon
     slot = forms.upload_seconds(radio, upload_size)
     seconds = (sampled_seconds if slot is None else slot) + radio.compute_seconds + radio.broadcast_seconds
     return Delivery(law, noise_ratio(scenario), seconds)
+
+
+def _points_per_cell(scenario: Scenario, devices: Sequence[int] | None) -> float:
+    """The work of one cell, in devices and interferers drawn. A further try costs half of the first."""
+    cell, radio = scenario.cell, scenario.radio
+    near = NEAR_COUNT_SHADOWED if Propagation(cell, radio).is_random else NEAR_COUNT
+    points = near * radio.subcarriers + (cell.density * cell.area if devices is None else len(devices))
+    if devices is not None or not cells_can_share_a_draw(scenario):
+        points += _POINTS_PER_LONE_DRAW
+    return points * (1 + radio.retransmissions / 2)
 
 
 def _no_denser_than_matters(scenario: Scenario) -> Scenario:

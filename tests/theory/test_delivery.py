@@ -18,6 +18,10 @@ STANDARD_ERRORS = 4.5
 BELOW_0_DB = {"radio.sir_threshold_db": -6, "radio.subcarriers": 2}
 
 
+def cells_of(delivery):
+    return int(delivery.law.label.removeprefix("sampled from ").removesuffix(" cells").replace(",", ""))
+
+
 @pytest.mark.parametrize(
     ("values", "label"),
     [
@@ -59,17 +63,27 @@ def test_another_radio_is_sampled_and_has_no_poisson_law():
     scheduled = scenario(
         {"radio.scheduler": "best-channel", "radio.rate": "adaptive", "radio.subcarriers": 2}
     )
-    delivery, sample = exact_delivery(scheduled, 10**6, cells=100), survey(scheduled, 100, 10**6)
-    assert delivery.law.label == "sampled from 100 cells"
+    delivery = exact_delivery(scheduled, 10**6, effort=0.2)
+    sample = survey(scheduled, cells_of(delivery), 10**6)
     assert delivery.law.mean == pytest.approx(sample.delivered.mean())
     assert delivery.round_seconds == pytest.approx(sample.upload_seconds.mean())
     with pytest.raises(InputError, match="does not apply"):
         paper_delivery(scheduled, 1)
 
 
+def test_costly_cells_are_sampled_less_and_effort_samples_more():
+    def cells(values, effort=0.1):
+        return cells_of(exact_delivery(scenario(values), 1, effort=effort))
+
+    rician = {"radio.rician_k_db": 3}
+    assert (cells(rician), cells(rician, 2)) == (400, 8000)
+    costly = [{"radio.rate": "adaptive"}, {"radio.shadowing_db": 8}, {"cell.density": 1000}]
+    assert all(8 < cells(rician | values) < 150 for values in costly)
+
+
 def test_the_nodes_population_is_sampled_over_its_devices():
     nodes = scenario({"fleet.population": "nodes", "radio.scheme": "ideal"})
-    assert exact_delivery(nodes, 1, range(3), cells=10).law.probabilities().tolist() == [0, 0, 0, 1]
+    assert exact_delivery(nodes, 1, range(3), effort=0.01).law.probabilities().tolist() == [0, 0, 0, 1]
     with pytest.raises(InputError, match="needs its devices"):
         exact_delivery(nodes, 1)
 

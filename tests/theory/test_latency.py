@@ -20,7 +20,7 @@ SPARSE_LOW = {"cell.mobility": "low", "cell.density": 1, "radio.subcarriers": 1}
 
 def bound_of(values, criterion=None, fixed_data=False):
     cell = scenario(values)
-    delivery = exact_delivery(cell, 10**6, cells=50)
+    delivery = exact_delivery(cell, 10**6, effort=0.01)
     return latency_bound(cell, delivery, COEFFICIENTS, CONSTANTS, criterion or Criterion(), fixed_data)
 
 

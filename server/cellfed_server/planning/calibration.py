@@ -4,7 +4,6 @@ N* grows as C², and C = 2LΔ·(1 + a·E[1/K] + b·(E[I]/η)·E[1/K²]) with a =
 So a run is taken to need N₀·(C/2LΔ)² non-empty rounds, times a log-normal factor of its own.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -27,7 +26,8 @@ COVERAGE = 0.9
 _DATA_WEIGHTS = np.geomspace(0.01, 10, 61)
 _NOISE_WEIGHTS = np.geomspace(1e-6, 10, 29)
 _SCATTERS = np.geomspace(0.05, 1, 16)
-_EXTRAPOLATION_SCATTER = 0.5
+# Carrying runs on by a factor f is taken to be off by this multiple of ln f, and all the same way.
+_EXTRAPOLATION_DOUBT = 0.5
 _DRAWS = 4000
 _LOSSLESS_BITS = 8
 _LEAVE_LEARNING_ALONE = {
@@ -115,11 +115,14 @@ class Calibration:
         grid = np.meshgrid(_DATA_WEIGHTS, _NOISE_WEIGHTS, _SCATTERS)
         data_weight, noise_weight, scatter = (axis.ravel() for axis in grid)
         precision, first, second, log_likelihood = np.zeros((4, scatter.size))
-        for crossing, *felt in zip(self.crossings, data_penalty, noise_penalty, strict=True):
+        stretches = np.array([one.extrapolation for one in self.crossings])
+        # A run that went half as far as another counts half as much.
+        shares = stretches.min() / stretches
+        for crossing, share, *felt in zip(self.crossings, shares, data_penalty, noise_penalty, strict=True):
             log_base = np.log(
                 crossing.nonempty_rounds / slowdown(data_weight, noise_weight, (felt[0], felt[1]))
             )
-            variance = scatter**2 + (_EXTRAPOLATION_SCATTER * math.log(crossing.extrapolation)) ** 2
+            variance = scatter**2 / share
             precision += 1 / variance
             first += log_base / variance
             second += log_base**2 / variance
@@ -131,10 +134,17 @@ class Calibration:
         level, self._run_luck, self._channel_luck = rng.standard_normal((3, _DRAWS))
         # Runs with one seed start from one model, so they fix N₀ no better than one of them.
         runs_per_seed = len(self.runs) / len({run.scenario.seed for run in self.runs})
+        doubt = _EXTRAPOLATION_DOUBT * np.average(np.log(stretches), weights=shares)
         self._base_rounds = np.exp(
-            (first / precision)[drawn] + level * np.sqrt(runs_per_seed / precision[drawn])
+            (first / precision)[drawn] + level * np.sqrt(runs_per_seed / precision[drawn] + doubt**2)
         )
-        self._weights, self._scatter = (data_weight[drawn], noise_weight[drawn]), scatter[drawn]
+
+        def within_step(values: Floats, axis: Floats) -> Floats:
+            """A grid point stands for the values around it. Intervals would otherwise collapse onto it."""
+            return np.asarray(values[drawn] * (axis[1] / axis[0]) ** rng.uniform(-0.5, 0.5, _DRAWS))
+
+        self._weights = within_step(data_weight, _DATA_WEIGHTS), within_step(noise_weight, _NOISE_WEIGHTS)
+        self._scatter = within_step(scatter, _SCATTERS)
 
     @property
     def knows_analog(self) -> bool:

@@ -10,16 +10,11 @@ from channel_emulator.channel import Channel
 from channel_emulator.codec import upload_size
 from channel_emulator.scenario import Scenario
 from channel_emulator.settings import Radio
-from channel_emulator.theory.delivery import (
-    SAMPLED_CELLS,
-    Delivery,
-    closed_delivery,
-    exact_delivery,
-    paper_delivery,
-)
+from channel_emulator.theory.delivery import Delivery, closed_delivery, exact_delivery, paper_delivery
 from channel_emulator.theory.radio import why_no_closed_form
 
-SEARCH_CELLS = 200
+# The settings within the limits share this multiple of the sampling that one setting gets.
+_SEARCH_EFFORT = 2
 
 
 @dataclass(frozen=True)
@@ -33,21 +28,22 @@ class Option:
 class Options:
     """The scenario's own setting, and those within the limits."""
 
-    def __init__(self, scenario: Scenario, limits: Limits) -> None:
+    def __init__(self, scenario: Scenario, limits: Limits, effort: int = 1) -> None:
         Channel(scenario)  # finds a wrong rule
         self._scenario, self._layout = scenario, model_layout(scenario)
         names = device_names(scenario) if scenario.fleet.population == "nodes" else []
         self._devices, self._pinned = range(len(names)) or None, pinned_devices(scenario, names)
         self._radios = limits.radios(scenario, coarse=why_no_closed_form(scenario) is not None)
+        self._effort = effort
         self.own = self.exact(scenario.radio)
 
     @property
     def mean_in_cell(self) -> float:
         return len(self._devices) if self._devices else self._scenario.cell.density * self._scenario.cell.area
 
-    def exact(self, radio: Radio, cells: int = SAMPLED_CELLS) -> Option:
+    def exact(self, radio: Radio, share: float = 1.0) -> Option:
         scenario, size = self._with(radio)
-        delivery = exact_delivery(scenario, size, self._devices, self._pinned, cells)
+        delivery = exact_delivery(scenario, size, self._devices, self._pinned, share * self._effort)
         return Option(scenario, delivery, size, self._layout.trainable.size)
 
     @cached_property
@@ -58,7 +54,7 @@ class Options:
         """Sampling hundreds of settings takes too long, so below 0 dB the search takes the paper's law."""
         scenario, size = self._with(radio)
         if why_no_closed_form(scenario):
-            return self.exact(radio, SEARCH_CELLS)
+            return self.exact(radio, min(1, _SEARCH_EFFORT / len(self._radios)))
         delivery = closed_delivery(scenario, size) or paper_delivery(scenario, size)
         return Option(scenario, delivery, size, self._layout.trainable.size)
 

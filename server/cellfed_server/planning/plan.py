@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from cellfed_server.planning.calibration import COVERAGE, Calibration, Prediction
+from cellfed_server.planning.calibration import COVERAGE, Calibration, Prediction, why_no_prediction
 from cellfed_server.planning.limits import OWN_KEY, tuned_settings
 from cellfed_server.planning.options import Option, Options
 from channel_emulator.settings import Radio
@@ -116,12 +116,16 @@ class Plan:
         scenario, notes = self.options.own.scenario, []
         if reason := why_no_closed_form(scenario):
             notes.append(f"The radio's figures are sampled, since {reason}.")
+            notes.append("Settings are ranked on small samples. For surer figures, add --effort 20.")
         elif scenario.cell.area_side is not None:
             notes.append("The figures are the unbounded plane's limit.")
-        if not self.ranked:
+        if self.calibration is None and not why_no_prediction(scenario):
             notes.append(
-                "Nothing is recommended without a bound. Use --pilot, or measure with `cellfed sweep`."
+                "For a PREDICTION of the time to a target accuracy, add --pilot DIR or --calibrate DIR."
             )
+        if not self.ranked:
+            remedy = "Measure" if why_no_prediction(scenario) else "Use --pilot, or measure"
+            notes.append(f"Nothing is recommended without a bound. {remedy} with `cellfed sweep`.")
         for scheme in OWN_KEY:
             tried = [one for one in self.ranked if one.radio.scheme == scheme]
             if tried and scheme not in self.best_by_scheme:

@@ -88,5 +88,3 @@ def _meanings(plan: dict[str, Any]) -> Iterator[str]:
             f"{fitted['coverage']:.0%} of runs. It is fitted to {fitted['runs']} runs, "
             f"{fitted['extrapolated_runs']} of them extrapolated."
         )
-    else:
-        yield "For a PREDICTION of the time to learning.target_accuracy, add --pilot DIR or --calibrate DIR."

@@ -61,6 +61,9 @@ def plan(
     gradient_peak: Annotated[
         float, typer.Option(help="Bound on its coefficients.")
     ] = Constants.gradient_peak,
+    effort: Annotated[
+        int, typer.Option(min=1, max=1000, help="Sample this many times more cells, where no formula holds.")
+    ] = 1,
     as_json: AsJson = False,
 ) -> None:
     """Bound or predict the learning time, and recommend radio settings."""
@@ -79,7 +82,7 @@ def plan(
     # Whatever can be refused is, before a pilot starts.
     if out:
         output.check_free(out)
-    options = Options(scenario, limits)
+    options = Options(scenario, limits, effort)
     misses = count_misses(run_folders(measured), options.own, constants, criterion) if measured else None
     runs = [read_run(folder) for folder in run_folders(calibrate or ())]
     if pilot:
