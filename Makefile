@@ -39,4 +39,4 @@ build/lowest.txt: pyproject.toml
 clean:
 	rm -rf $(VENV) build dist
 
-include $(wildcard deploy/*.mk examples/*/*.mk)
+include $(wildcard benchmarks/*.mk deploy/*.mk examples/*/*.mk)

@@ -1,0 +1,1 @@
+"""cellfed beside its peers. docs/performance.md gives the figures and the method."""

@@ -1,0 +1,1 @@
+"""The same work, written as each peer's users would write it."""
