@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from cellfed_client.data.catalog import load_dataset
+from cellfed_client.data.catalog import load_dataset, on_this_node
 from cellfed_client.data.dataset import Dataset, fingerprint
 from cellfed_client.data.files import read_local
 from cellfed_client.data.partition import Partition
@@ -39,7 +39,8 @@ class Host:
         if own_files:
             samples = {name: read_local(path, job.data) for name, path in own_files.items()}
         else:
-            samples = {"": (dataset or load_dataset(job.scenario.learning.dataset, job.sources)).train}
+            dataset = dataset or load_dataset(on_this_node(job.scenario.learning.dataset), job.sources)
+            samples = {"": dataset.train}
             if fingerprint(samples[""]) != job.data.fingerprint:
                 raise InputError(f"This node's copy of {job.scenario.learning.dataset} is not the station's.")
         is_shared = job.scenario.learning.partition != "local"

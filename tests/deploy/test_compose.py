@@ -8,6 +8,7 @@ import tarfile
 import time
 from contextlib import ExitStack, closing
 
+import numpy as np
 import pytest
 import tomli_w
 from deploy.lab import SMALL, finished, fleet, last_cell
@@ -79,6 +80,8 @@ def test_up_alone_trains_the_default_scenario_in_confined_containers(stack):
         assert container.attrs["HostConfig"]["RestartPolicy"]["Name"] == "unless-stopped"
         assert all(one["HostIp"] == "127.0.0.1" for port in container.ports.values() for one in port or ())
         assert b"PRIVATE KEY" not in container.logs()
+    volumes = {mount["Destination"] for mount in station.attrs["Mounts"] if mount["Type"] == "volume"}
+    assert volumes >= {"/state", "/walk-in/keys", "/walk-in/trust"}
     assert execute(nodes[0], "python", "-c", "import torch; print(torch.version.cuda)") == "None\n"
 
     # A device holds no key, and of the stack's ports it reaches the gate alone.
@@ -116,6 +119,26 @@ def test_up_alone_trains_the_default_scenario_in_confined_containers(stack):
     mount = [f"{stack.folder}/runs:/runs"]
     stack.engine.containers.run(BASE_IMAGE, as_owner, user=f"{OWNER}:{OWNER}", volumes=mount, remove=True)
     assert not run.path.exists()
+
+
+def test_a_user_s_own_task_and_data_file(stack):
+    (stack.folder / "data").mkdir(exist_ok=True)
+    stack.up(CELLFED_SCENARIO="examples/own-task/scenario.toml", CELLFED_NODES="2", CELLFED_DATA="./data")
+    summary = finished(stack.run())
+    assert summary["metric"] > 0.5
+    assert summary["model_sha256"] == stack.undisturbed_model("examples/own-task/scenario.toml")
+
+    places = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
+    np.savez(stack.folder / "data/survey.npz", x=places, y=places.sum(axis=1))
+    submit = [
+        "cellfed",
+        "submit",
+        "examples/own-task/scenario.toml",
+        "--set=learning.dataset=data/survey.npz",
+    ]
+    run = RunFolder(stack.folder / stack.compose("exec", "-T", "station", *submit).strip().lstrip("/"))
+    assert finished(run)["metric"] > 0.5
+    assert len(fleet(run)) == 2
 
 
 def test_faults_of_nodes_and_station_leave_the_model_as_it_would_be(stack):

@@ -6,6 +6,7 @@ import time
 from functools import partial
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from deploy.lab import HERE, SMALL, finished, fleet, is_alive, last_cell
 from support import ROOT, as_arguments, train, wait_until
@@ -83,6 +84,28 @@ def test_a_slow_board_counts_until_the_deadline(lab):
         assert max(b["wall_seconds"] - a["wall_seconds"] for a, b in pairwise(run.rounds())) > min(
             hold_seconds, deadline_seconds
         )
+
+
+def test_a_restarted_board_is_the_same_device_with_its_own_files(lab, tmp_path):
+    files, generator = tmp_path / "files", np.random.default_rng(0)
+    files.mkdir()
+    for name in ("pi-1", "pi-2"):
+        np.savez(files / name, x=generator.integers(256, size=(30, 28, 28), dtype="u1"), y=np.arange(30) % 10)
+    values = NAMED | {"learning.partition": "local", "learning.rounds": 20}
+    boards = [lab.start_node(path.stem, f"--data={path}") for path in files.iterdir()]
+    lab.start_station()
+    run = lab.submit(values | PACED | {"radio.compute_seconds": 0.5})
+    wait_until(lambda: run.summary()["rounds"])
+    for process in (lab.station, *boards):  # a power cut
+        process.kill()
+    assert run.summary()["status"] != "finished"
+    for path in sorted(files.iterdir(), reverse=True):
+        lab.start_node(path.stem, f"--data={path}")
+    lab.start_station()
+    reference = train(
+        tmp_path / "reference", values | {"fleet.data_dir": str(files), "radio.scheme": "ideal"}
+    )
+    assert finished(run)["model_sha256"] == reference.summary()["model_sha256"]
 
 
 def test_the_demo_is_paced_and_shows_an_unplugged_board(lab):

@@ -42,6 +42,15 @@ def data_root() -> Path:
     return Path(os.environ.get("CELLFED_DATA") or user_cache_path("cellfed") / "data")
 
 
+def on_this_node(name: str) -> str:
+    """A node that lacks the station's path has a copy of that file or folder in its data root."""
+    if not is_path(name) or is_reference(name) or Path(name).exists():
+        return name
+    if not (copy := data_root() / Path(name).name).exists():
+        raise InputError(f"It has no {name}. Put a copy at {copy}, or set CELLFED_DATA to its folder.")
+    return str(copy)
+
+
 def load_dataset(name: str, shipped: Mapping[str, str] | None = None) -> Dataset:
     if is_path(name) and not is_reference(name):
         return read_dataset(Path(name))

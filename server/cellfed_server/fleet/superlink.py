@@ -31,7 +31,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from cellfed_client.flower_internals import MAX_WAIT_SECONDS, WAIT_HEADER
 
 _ROUND_CALLS = ("push-messages", "pull-messages", "push-object", "pull-object", "confirm-message-received")
-_PATHS = {
+PATHS = {
     *(f"/v1/fleet/{call}" for call in (*_ROUND_CALLS, "send-node-heartbeat")),
     *(f"/v1/runtime/{call}" for call in (*_ROUND_CALLS, "get-nodes")),
 }
@@ -46,7 +46,7 @@ class Shortcut:
         gc.freeze()  # all is imported by now
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") == "POST" and scope["path"] in _PATHS:
+        if scope.get("method") == "POST" and scope["path"] in PATHS:
             response = await http_error_translator(Request(scope, receive), self._answer)
             await response(scope, receive, send)
         else:
