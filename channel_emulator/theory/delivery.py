@@ -68,7 +68,7 @@ def exact_delivery(
 ) -> Delivery:
     """With the exact law: its closed form, or else a sample.
 
-    An `effort` of 1 samples 4,000 cells, or as many as take about 0.3 s.
+    An `effort` of 1 samples as many cells as take about 0.3 s, and at most 4,000.
     `devices` and `pinned` are those of a `nodes` population, as for `survey`.
     """
     if closed := closed_delivery(scenario, upload_size):
@@ -77,8 +77,8 @@ def exact_delivery(
         raise InputError("Sampling the nodes population needs its devices. Pass devices=range(count).")
     is_paper = forms.why_no_closed_form(scenario) is None
     drawn = _no_denser_than_matters(scenario) if is_paper else scenario
-    affordable = min(_MOST_CELLS, _MOST_POINTS / _points_per_cell(drawn, devices))
-    cells = max(_FEWEST_CELLS, int(effort * affordable))
+    affordable = effort * _MOST_POINTS / _points_per_cell(drawn, devices)
+    cells = int(max(_FEWEST_CELLS, min(affordable, max(effort, 1) * _MOST_CELLS)))
     sample = survey(drawn, cells, upload_size, devices, pinned)
     law = counts.observed(sample.delivered, f"sampled from {cells:,} cells")
     if is_paper and law.p_empty > 0.5:

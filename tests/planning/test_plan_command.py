@@ -4,10 +4,12 @@ import subprocess
 import sys
 
 import pytest
-from support import QUICK, as_arguments, cellfed, train
+from support import QUICK, as_arguments, cellfed, scenario, train
 from typer.testing import CliRunner
 
 from cellfed_server.cli.main import build_app
+from cellfed_server.planning.limits import Limits
+from cellfed_server.planning.options import Options
 from channel_emulator.errors import InputError
 from channel_emulator.scenario_file import load_scenario
 
@@ -48,6 +50,29 @@ def test_the_text_says_what_is_a_bound():
 def test_a_dense_digital_cell_wants_one_subcarrier_near_6_db():
     settings = plan("--scheme=digital", "--set=cell.density=1000")["recommended"]["settings"]
     assert (settings["radio.subcarriers"], settings["radio.sir_threshold_db"]) == (1, 6)
+
+
+def test_the_search_is_close_to_the_exact_law_on_both_sides_of_0_db():
+    options = Options(scenario(), Limits(sir_threshold_db=(-4, 0), subcarriers=(1, 16), schemes=("digital",)))
+    for option in options.within_limits:
+        exact = options.exact(option.scenario.radio, share=0.3).delivery.law
+        # Four standard errors of a share of 0.6, between samples of 1,500 and 4,000. Poisson is 0.19 off.
+        assert option.delivery.law.p_nonempty == pytest.approx(exact.p_nonempty, abs=0.06)
+
+
+def test_the_theory_object_has_the_closed_forms():
+    theory = plan("--set=cell.shape=disk", "--set=cell.density=1", "--set=radio.subcarriers=1")["theory"]
+    assert theory == pytest.approx(
+        {
+            "mean_in_cell": 3.1415927,
+            "success_probability": 0.2011850,
+            "mean_delivered": 0.6320413,
+            "p_empty": 0.3679587,
+            "p_empty_poisson": 0.5315057,
+            "mean_inverse_poisson": 0.8483590,
+            "upload_seconds": (582_026 * 16 + 8 * 32) / 1e6,  # with a scale for each of 8 arrays
+        }
+    )
 
 
 def test_the_written_plan_keeps_to_the_limits_and_is_never_overwritten(tmp_path):

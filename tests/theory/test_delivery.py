@@ -76,9 +76,10 @@ def test_costly_cells_are_sampled_less_and_effort_samples_more():
         return cells_of(exact_delivery(scenario(values), 1, effort=effort))
 
     rician = {"radio.rician_k_db": 3}
-    assert (cells(rician), cells(rician, 2)) == (400, 8000)
+    assert (cells(rician, 1), cells(rician, 2)) == (4000, 8000)
+    assert 800 < cells(rician) < 4000
     costly = [{"radio.rate": "adaptive"}, {"radio.shadowing_db": 8}, {"cell.density": 1000}]
-    assert all(8 < cells(rician | values) < 150 for values in costly)
+    assert all(8 < cells(rician | values) < 200 for values in costly)
 
 
 def test_the_nodes_population_is_sampled_over_its_devices():

@@ -10,11 +10,14 @@ from channel_emulator.channel import Channel
 from channel_emulator.codec import upload_size
 from channel_emulator.scenario import Scenario
 from channel_emulator.settings import Radio
+from channel_emulator.theory.counts import CountLaw
 from channel_emulator.theory.delivery import Delivery, closed_delivery, exact_delivery, paper_delivery
 from channel_emulator.theory.radio import why_no_closed_form
 
 # The settings within the limits share this multiple of the sampling that one setting gets.
-_SEARCH_EFFORT = 2
+_SEARCH_EFFORT, _PAPER_SEARCH_EFFORT = 2, 0.75
+_FEWEST_SHARES = 4
+_POISSON_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -48,15 +51,29 @@ class Options:
 
     @cached_property
     def within_limits(self) -> list[Option]:
-        return [self._quick(radio) for radio in self._radios]
+        options = [self._from_formulas(radio) for radio in self._radios]
+        effort = _SEARCH_EFFORT if why_no_closed_form(self._scenario) else _PAPER_SEARCH_EFFORT
+        share = effort / max(options.count(None), _FEWEST_SHARES)
+        return [
+            option or self.exact(radio, share) for option, radio in zip(options, self._radios, strict=True)
+        ]
 
-    def _quick(self, radio: Radio) -> Option:
-        """Sampling hundreds of settings takes too long, so below 0 dB the search takes the paper's law."""
+    def _from_formulas(self, radio: Radio) -> Option | None:
+        """Below 0 dB the exact law has none, but the paper's is often close enough to rank by."""
         scenario, size = self._with(radio)
         if why_no_closed_form(scenario):
-            return self.exact(radio, min(1, _SEARCH_EFFORT / len(self._radios)))
-        delivery = closed_delivery(scenario, size) or paper_delivery(scenario, size)
+            return None
+        delivery = closed_delivery(scenario, size)
+        if delivery is None:
+            delivery = paper_delivery(scenario, size)
+            if _poisson_error(delivery.law, radio.subcarriers) > _POISSON_TOLERANCE:
+                return None
         return Option(scenario, delivery, size, self._layout.trainable.size)
 
     def _with(self, radio: Radio) -> tuple[Scenario, int]:
         return self._scenario.model_copy(update={"radio": radio}), upload_size(self._layout, radio)
+
+
+def _poisson_error(law: CountLaw, subcarriers: int) -> float:
+    """Relative, in Pr(K > 0): p₀·K̄²/(2M)/(1 − p₀), to first order, if a sub-carrier carried one device."""
+    return 0.0 if law.is_always_empty else law.p_empty * law.mean**2 / (2 * subcarriers) / law.p_nonempty
