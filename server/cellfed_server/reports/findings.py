@@ -66,7 +66,7 @@ class Findings:
             notes.append("Some paired differences compare final figures after unequal numbers of rounds.")
         averaged = (row["paths"] - row["paths_incomplete"] for row in self.averages if row["target_accuracy"])
         if any(1 < count < FEWEST_TRUSTED_PATHS for count in averaged):
-            notes.append(f"With under {FEWEST_TRUSTED_PATHS} paths, intervals to the target are too narrow.")
+            notes.append(f"With under {FEWEST_TRUSTED_PATHS} paths, intervals to the target run narrow.")
         if " or " in self.energy_unit:
             notes.append("Energy is in joules only where cell.radius_m is set, so it does not compare here.")
         return notes

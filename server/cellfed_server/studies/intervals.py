@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy.special import ndtr, stdtrit
 
 from channel_emulator.arrays import Floats
 from channel_emulator.randomness import generator
@@ -65,11 +65,15 @@ def resampling_weights(count: int) -> Floats:
 
 
 def percentile_interval(statistic: Floats, count: int) -> Interval:
-    """From a statistic under each row of `resampling_weights(count)`. NaN counts against both ends."""
+    """From a statistic under each row of `resampling_weights(count)`. NaN counts against both ends.
+
+    Plain percentiles of so few paths cover too little, so they are widened as far as Student's interval is.
+    """
     if count < 2:
         return Interval.of(statistic[0])
+    tail = ndtr(stdtrit(count - 1, TAIL) * math.sqrt(count / (count - 1)))
     low, high = (
         np.quantile(np.where(np.isnan(statistic[1:]), worst, statistic[1:]), share, method="nearest")
-        for share, worst in ((TAIL, -np.inf), (1 - TAIL, np.inf))
+        for share, worst in ((tail, -np.inf), (1 - tail, np.inf))
     )
     return Interval.of(statistic[0], low, high)

@@ -1,0 +1,1 @@
+POOLING = 4
