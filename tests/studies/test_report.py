@@ -36,7 +36,8 @@ def test_a_format_1_study_gives_tables_figures_and_one_page(bench, study):
     analog_slot_seconds = 199_210 * 8 / 1e6
     assert float(analog["air_seconds_to_target"]) == pytest.approx(rounds * analog_slot_seconds)
     (difference,) = bench.rows(study / "report" / "differences.csv")
-    assert float(difference["air_seconds_to_target"]) == pytest.approx(-15 * rounds * analog_slot_seconds)
+    saved_seconds = rounds * (204.003328 / 8 - analog_slot_seconds)
+    assert float(difference["air_seconds_to_target"]) == pytest.approx(-saved_seconds)
 
     figures = {
         "accuracy-rounds",
