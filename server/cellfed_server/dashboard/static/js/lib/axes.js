@@ -23,6 +23,16 @@ export function clockChoice(onChoose, clocks = Object.keys(CLOCKS)) {
 
 export const ACCURACY = share("Accuracy", [0, 1]);
 
+/** Regression has no accuracy, and an app may report no loss. The chart that is left takes the room. */
+export function showMeasured(pair, accuracies, losses) {
+  const [hasAccuracy, hasLoss] = [accuracies, losses].map((curves) =>
+    curves.flat().some((one) => one != null),
+  );
+  const [accuracy, loss] = pair.children;
+  [accuracy.hidden, loss.hidden] = [hasLoss && !hasAccuracy, hasAccuracy && !hasLoss];
+  pair.classList.toggle("single", hasAccuracy !== hasLoss);
+}
+
 /** Logarithmic once a loss has grown so far that it would flatten the rest. */
 export function lossAxis(curves) {
   const values = curves.flat().filter((value) => value != null);

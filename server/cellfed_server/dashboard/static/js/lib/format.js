@@ -61,8 +61,16 @@ export function names(all, most = 3) {
   return all.slice(0, most).join(", ") + (all.length > most ? ` and ${whole(all.length - most)} more` : "");
 }
 
-/** Devices of the Poisson population have only numbers, which alone would read as counts. */
-export const devices = (all) => (all.every((name) => /^\d{1,9}$/.test(name)) ? `no. ${names(all)}` : names(all));
+/** Flower's node ids have up to 20 digits, and the first few tell them apart. */
+export function shortName(name) {
+  const most = /^\d{10,}$/.test(name) ? 6 : 16;
+  return name.length > most ? `${name.slice(0, most - 1)}…` : name;
+}
+
+/** Numbers alone would read as counts. */
+export function devices(all) {
+  return all.every((name) => /^\d+$/.test(name)) ? `no. ${names(all.map(shortName))}` : names(all);
+}
 
 export function shellWord(text) {
   return /^[\w./][\w./=,:+@-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;

@@ -1,12 +1,13 @@
 // Draw the cell among its neighbours. Everything here is in pixels from the base station.
 
 import { svg } from "../lib/dom.js";
+import { shortName } from "../lib/format.js";
 import { mark } from "./fates.js";
 
 const CORNER_RADII = 2 / Math.sqrt(3);
 const MAX_BEAMS = 120;
 const MAX_LABELS = 24;
-const MAX_LABEL_LENGTH = 16;
+const LETTER_PX = 7;
 const TOWER = "M-4 8L0 -2L4 8M-2.6 5h5.2M-3.2 -6.2a4.5 4.5 0 0 0 0 6.4M3.2 -6.2a4.5 4.5 0 0 1 0 6.4M0 -3v.1";
 
 const at = ({ x, y }) => `translate(${x.toFixed(1)} ${y.toFixed(1)})`;
@@ -23,7 +24,7 @@ function hexagon(radius, attributes) {
 }
 
 export const fittingRadius = (width, height) =>
-  Math.min(Math.max(width / 4.6, 140), width / 2.3, height / (2.3 * CORNER_RADII));
+  Math.min(Math.max(width / 4.6, 120), width / 2.3, height / (2.3 * CORNER_RADII));
 
 export function ground(radius, shape) {
   const stations = around((degrees) => polar(2 * radius, degrees));
@@ -42,8 +43,6 @@ export function traffic(devices, interferers) {
   const heard = devices.filter((device) => device.fate === "delivered");
   const size = Math.min(1, Math.max(0.35, Math.sqrt(120 / devices.length)));
   const named = devices.filter((device) => device.name);
-  const shortened = (name) =>
-    name.length > MAX_LABEL_LENGTH ? `${name.slice(0, MAX_LABEL_LENGTH - 1)}…` : name;
   return [
     svg(
       "g",
@@ -65,13 +64,22 @@ export function traffic(devices, interferers) {
       { class: "devices" },
       devices.map((device) => mark(device.fate, `${at(device)} scale(${size})`)),
     ),
-    svg(
-      "g",
-      {},
-      named.length <= MAX_LABELS &&
-        named.map(({ x, y, name }) => svg("text", { x, y: y + (y < 0 ? -13 : 21) }, shortened(name))),
-    ),
+    svg("g", {}, named.length <= MAX_LABELS && labels(named)),
   ];
+}
+
+/** Each name goes on the side away from the station, unless another name is already there. */
+function labels(devices) {
+  const placed = [];
+  return devices.map(({ x, y, name }) => {
+    const text = shortName(name);
+    const reach = (text.length * LETTER_PX) / 2;
+    const isFree = (top) =>
+      placed.every((other) => Math.abs(other.y - top) > 11 || Math.abs(other.x - x) > other.reach + reach);
+    const sides = y < 0 ? [y - 13, y + 21] : [y + 21, y - 13];
+    placed.push({ x, y: sides.find(isFree) ?? sides[0], reach });
+    return svg("text", { x, y: placed.at(-1).y }, text);
+  });
 }
 
 /** Fade the neighbours out toward the picture's edge. */

@@ -1,6 +1,6 @@
 // The learning curves of several runs, or of several groups of runs, on shared axes.
 
-import { ACCURACY, CLOCKS, clockChoice, lossAxis } from "../lib/axes.js";
+import { ACCURACY, CLOCKS, clockChoice, lossAxis, showMeasured } from "../lib/axes.js";
 import { Chart } from "../lib/chart.js";
 import { el } from "../lib/dom.js";
 import * as format from "../lib/format.js";
@@ -35,9 +35,8 @@ export function curvesPanel(title, clocks) {
         x: curve[clock],
         y: curve[measure],
       }));
-    const hasAny = (measure) => contenders.some(({ curve }) => curve[measure].some((value) => value != null));
-    accuracy.element.hidden = hasAny("loss") && !hasAny("accuracy");
-    charts.className = accuracy.element.hidden ? "stack tall" : "pair tall";
+    const columns = (measure) => contenders.map(({ curve }) => curve[measure]);
+    showMeasured(charts, columns("accuracy"), columns("loss"));
     const goal = { label: `Target ${format.percentTick(target)}`, tone: "muted", level: target };
     accuracy.draw({
       x: CLOCKS[clock],
@@ -45,7 +44,7 @@ export function curvesPanel(title, clocks) {
       series: [...series("accuracy"), goal],
       blank: "No accuracy has been reported.",
     });
-    const y = lossAxis(contenders.map(({ curve }) => curve.loss));
+    const y = lossAxis(columns("loss"));
     loss.draw({ x: CLOCKS[clock], y, series: series("loss"), blank: "No loss has been reported." });
   }
 

@@ -39,7 +39,7 @@ export function heading(run) {
       chips(Object.fromEntries(changed.slice(0, MAX_CHIPS))),
       changed.length > MAX_CHIPS && el("small", {}, `and ${changed.length - MAX_CHIPS} more`),
     ),
-    advice(run),
+    !(run.problems.length && summary.status === "finished") && advice(run),
     run.problems.map((problem) => notice("damaged", "Damaged.", problem)),
   ];
 }
@@ -67,7 +67,10 @@ function advice({ summary, path, settings, study, has_model }) {
       empty_cell: ["Nothing can arrive.", ""],
       finished: hasMissed
         ? ["Finished below its target.", ["Raise learning.rounds, or ", compare, "."]]
-        : ["Finished.", [`Replay its rounds below${has_model ? ", download the model," : ""} or `, compare, "."]],
+        : [
+            "Finished.",
+            [`Replay its rounds below${has_model ? ", download the model," : ""} or `, compare, "."],
+          ],
     }[status] ?? [];
   return title && notice(status, title, message && `${message} `, next);
 }

@@ -1,6 +1,6 @@
 // Accuracy and loss against round, air time or wall time.
 
-import { ACCURACY, CLOCKS, clockChoice, lossAxis } from "../lib/axes.js";
+import { ACCURACY, CLOCKS, clockChoice, lossAxis, showMeasured } from "../lib/axes.js";
 import { Chart } from "../lib/chart.js";
 import { el } from "../lib/dom.js";
 import * as format from "../lib/format.js";
@@ -15,14 +15,13 @@ export function learningPanel() {
   const charts = el("div.pair", {}, accuracy.element, loss.element);
 
   function paint() {
-    const hasAny = (column) => column.some((value) => value != null);
     const isTimeless = clock === "air_seconds" && rounds.air_seconds.at(-1) === 0;
     const [x, target] = [isTimeless ? [] : rounds[clock], run.settings["learning.target_accuracy"]];
     const blank = (measure) =>
       isTimeless ? "This run takes no air time." : `No ${measure} has been reported.`;
-    // Regression has no accuracy, and gives its loss the room. A classifier's first evaluation has both.
-    accuracy.element.hidden = hasAny(rounds.loss) && !hasAny(rounds.accuracy);
-    charts.className = accuracy.element.hidden ? "stack" : "pair";
+    // Before its first evaluation a classifier has only a training loss, and must not pass for a regression.
+    const losses = rounds.accuracy.some(Number.isFinite) ? [rounds.loss, rounds.train_loss] : [rounds.loss];
+    showMeasured(charts, [rounds.accuracy], losses);
     accuracy.draw({
       x: CLOCKS[clock],
       y: ACCURACY,

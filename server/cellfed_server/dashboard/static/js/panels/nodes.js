@@ -9,7 +9,8 @@ const BUSY_WORTH_SAYING_SECONDS = 5;
 function lastContact({ quiet_seconds }, isCurrent) {
   if (quiet_seconds == null) return "never";
   if (quiet_seconds < 1) return isCurrent ? "just now" : "at the end";
-  return `${format.duration(Math.round(quiet_seconds))} ${isCurrent ? "ago" : "before the end"}`;
+  const step = quiet_seconds < 120 ? 1 : 60;
+  return `${format.duration(step * Math.round(quiet_seconds / step))} ${isCurrent ? "ago" : "before the end"}`;
 }
 
 function presenceColumns({ is_current }) {
@@ -32,7 +33,8 @@ export function runNodesCard({ id, nodes }) {
       "Architecture",
       (node) => [
         node.architecture ?? "–",
-        node.cores > 0 && el("small", {}, ` ·\u00a0${format.count(node.cores, "core").replace(" ", "\u00a0")}`),
+        node.cores > 0 &&
+          el("small", {}, ` ·\u00a0${format.count(node.cores, "core").replace(" ", "\u00a0")}`),
       ],
     ],
     [

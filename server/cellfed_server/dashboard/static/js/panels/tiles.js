@@ -80,6 +80,10 @@ function neverHeardTile({ summary, settings }, rounds) {
     return tile("Empty rounds", format.whole(empty), null, "with nothing delivered");
   }
   const unheard = summary.never_heard;
-  const detail = unheard.length ? format.devices(unheard) : summary.delivered ? "every device got through" : "";
+  const detail = unheard.length
+    ? format.devices(unheard)
+    : summary.delivered
+      ? "every device got through"
+      : "";
   return tile("Never heard", format.whole(unheard.length), null, detail, unheard.length);
 }

@@ -16,7 +16,11 @@ export function emptyView() {
       element,
       welcome(
         "No runs yet",
-        el("p", {}, `Start one, and it appears here as it trains. This page is watching ${directory}.`),
+        el(
+          "p",
+          {},
+          `Start one, and it appears here as it trains. This page watches the folder ${directory}.`,
+        ),
         command(start),
       ),
       station && stationCard(station),

@@ -55,7 +55,8 @@ export function runView(parameters) {
     const hasChanged = await catchUp();
     document.title = `${run.name} · cellfed`;
     update(top, heading(run), tiles(run, rounds));
-    update(nodes, run.nodes && runNodesCard(run), station && !run.nodes?.is_current && stationCard(station));
+    const lacksNodes = run.nodes ? !run.nodes.is_current : station?.run === id;
+    update(nodes, run.nodes && runNodesCard(run), station && lacksNodes && stationCard(station));
     update(settings, settingsList(run));
     if (hasChanged) {
       replay.setLength(rounds.round.length);

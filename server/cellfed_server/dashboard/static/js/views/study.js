@@ -67,20 +67,30 @@ function columns({ name, settings }) {
       const [value, low, high] = ["", "_low", "_high"].map((end) => figures[field + end]);
       const isTried = figures.target_accuracy && figures.paths > figures.paths_incomplete;
       if (value == null) return isTried && field.endsWith("to_target") ? "not reached" : "–";
-      return [show(value), low != null && el("small.below", {}, `${show(low)} to ${high == null ? "never" : show(high)}`)];
+      return [
+        show(value),
+        low != null && el("small.below", {}, `${show(low)} to ${high == null ? "never" : show(high)}`),
+      ];
     },
     "number",
   ];
   const paths = (setting) => {
     const more = setting.figures.paths - setting.runs.length;
     const all = address("#runs", { search: `${name} ${setting.name}` });
-    return el("div.row.tight", {}, setting.runs.map(pathLink), more > 0 && el("a", { href: all }, `+${more}`));
+    return el(
+      "div.row.tight",
+      {},
+      setting.runs.map(pathLink),
+      more > 0 && el("a", { href: all }, `+${more}`),
+    );
   };
   const label = (setting, index = settings.indexOf(setting)) =>
     index < MAX_CURVES ? keyed(index, setting.name) : setting.name;
   return [
     ["Setting", label],
-    has("accuracy") ? estimate("Accuracy", "accuracy", format.percent) : estimate("Loss", "loss", format.number),
+    has("accuracy")
+      ? estimate("Accuracy", "accuracy", format.percent)
+      : estimate("Loss", "loss", format.number),
     has("target_accuracy") && estimate("Rounds to target", "rounds_to_target", format.number),
     has("target_accuracy")
       ? estimate("Air time to target", "air_seconds_to_target", format.seconds)
@@ -95,6 +105,7 @@ function columns({ name, settings }) {
 function pathLink({ id, status, message }, index) {
   const title = [`Path ${index}: ${format.words(status)}`, message].filter(Boolean).join(". ");
   const href = status !== "pending" && address("#run", { run: id });
-  const text = status === "finished" || status === "pending" ? `${index}` : `${index} ${status.replace("_", " ")}`;
+  const text =
+    status === "finished" || status === "pending" ? `${index}` : `${index} ${status.replace("_", " ")}`;
   return el("a", { class: `path ${status}`, href, title, "aria-label": title }, text);
 }
