@@ -49,9 +49,10 @@ function scoreTile({ settings, summary }, rounds) {
     ? ` reached in round ${format.whole(summary.rounds_to_target)}`
     : "";
   const otherwise = accuracy == null ? "not evaluated" : loss == null ? "" : `loss ${format.number(loss)}`;
+  const roundsUpToTarget = accuracy < target && format.percent(accuracy) === format.percent(target);
   return tile(
     "Accuracy",
-    format.percent(accuracy),
+    roundsUpToTarget ? format.percentTick(accuracy) : format.percent(accuracy),
     null,
     target ? `target ${format.percentTick(target)}${reached}` : otherwise,
   );
