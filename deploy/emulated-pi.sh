@@ -23,7 +23,7 @@ for name in pi-1 pi-2; do cellfed enroll "$name" --out "$work" --address "127.0.
 
 # What the installer would choose on a board, with the code that enroll packed.
 uv pip install --quiet --target "$work/packages" --python-platform aarch64-manylinux_2_28 --python-version 3.11 \
-    --only-binary :all: --constraints deploy/board/constraints.txt --reinstall-package cellfed \
+    --only-binary :all: --compile-bytecode --constraints deploy/board/constraints.txt --reinstall-package cellfed \
     "$work"/pi-1/cellfed-*.whl torchvision
 
 children=()
