@@ -153,3 +153,11 @@ def test_ctrl_c_or_a_crash_leaves_nothing_running_and_a_run_that_resumes(tmp_pat
         assert process.wait(60) == (130 if ending == "SIGINT" else -9)
         wait_until(lambda: not family(), 30)
     assert train_in_process(RunFolder(tmp_path / "run"))["model_sha256"] == expected["model_sha256"]
+
+
+def test_two_runs_at_once_share_no_port_and_no_folder(tmp_path):
+    command = [*CELLFED, "run", "--nodes=1", *as_arguments(QUICK)]
+    runs = [subprocess.Popen(command, cwd=tmp_path) for _ in range(2)]
+    assert [run.wait(600) for run in runs] == [0, 0]
+    first, second = (RunFolder(path).summary() for path in (tmp_path / "runs").iterdir())
+    assert (first["status"], first["model_sha256"]) == ("finished", second["model_sha256"])

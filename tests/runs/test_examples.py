@@ -1,11 +1,14 @@
 import os
 import subprocess
+import sys
 from contextlib import ExitStack, closing
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 from support import ROOT, wait_until
 
+from cellfed_client.data.catalog import data_root
 from cellfed_client.flower_environment import flower_environment
 from cellfed_server.local.processes import Child, free_port
 from cellfed_server.local.superlink import SuperLink
@@ -81,3 +84,49 @@ def test_the_plain_flower_app_runs_on_stock_supernodes(tmp_path):
         )
     assert [line["in_cell"] for line in folder.rounds()] == [2, 2]
     assert (folder.summary()["failed"], folder.summary()["accuracy"] > 0.85) == (0, True)
+
+
+SIMULATION = """
+import socket, sys
+assert [name for _, name in socket.if_nameindex()] == ["lo"]
+from flwr.serverapp import ServerApp
+from flwr.simulation import run_simulation
+from plain_app import client_app, server_app
+
+server = ServerApp()
+
+@server.main()
+def main(grid, context):
+    context.run_config.update({"rounds": 4, "scheme": "analog", "run-folder": sys.argv[1]})
+    server_app.app(grid, context)
+
+backend = {"client_resources": {"num_cpus": 1}, "init_args": {"num_cpus": 1, "include_dashboard": False}}
+run_simulation(server, client_app.app, 6, backend_config=backend)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not find_spec("ray"), reason="needs Ray and namespaces")
+def test_the_plain_flower_app_runs_in_flower_s_simulation(tmp_path):
+    # Ray calls cloud metadata addresses when it starts, so it gets a network with only loopback.
+    isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+    if subprocess.run([*isolated, "true"]).returncode:
+        pytest.skip("this system allows no user namespaces")
+    environment = flower_environment(tmp_path) | {"PYTHONPATH": str(EXAMPLES / "flower-app")}
+    folder = RunFolder(tmp_path / "run")
+    subprocess.run(
+        [*isolated, sys.executable, "-Bc", SIMULATION, folder.path], env=environment, check=True, timeout=600
+    )
+    summary = folder.summary()
+    assert (summary["status"], summary["rounds"], summary["failed"]) == ("finished", 4, 0)
+    assert summary["accuracy"] > 0.85
+
+
+@pytest.mark.skipif(not (data_root() / "FashionMNIST").exists(), reason="needs Fashion-MNIST in CELLFED_DATA")
+@pytest.mark.parametrize("scheme", ["digital", "analog"])
+def test_a_batch_norm_model_learns_fashion_mnist(tmp_path, scheme):
+    settings = ["learning.dataset=fashion-mnist", "learning.model=cnn-batchnorm", "learning.rounds=30"]
+    settings += ["learning.samples_per_device=32", "learning.eval_samples=300", "learning.learning_rate=0.03"]
+    folder = create_run(
+        tmp_path, load_scenario(None, [*settings, "cell.density=1", f"radio.scheme={scheme}"])
+    )
+    assert train_in_process(folder)["accuracy"] > 0.6

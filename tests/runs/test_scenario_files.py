@@ -8,7 +8,15 @@ from channel_emulator.errors import InputError
 from channel_emulator.scenario import Scenario
 from channel_emulator.scenario_file import KEYS, load_scenario, template, to_toml
 
-CLEAN = 'seed = 3\n[cell]\ndensity = 5.0\n[radio]\nscheme = "analog"\nbandwidth_hz = 1000000.0\n[learning]\nrounds = 100\n'
+CLEAN = """seed = 3
+[cell]
+density = 5.0
+[radio]
+scheme = "analog"
+bandwidth_hz = 1000000.0
+[learning]
+rounds = 100
+"""
 
 
 def load(tmp_path, content, *overrides):

@@ -5,6 +5,7 @@ import json
 import tempfile
 import tomllib
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -150,7 +151,7 @@ def test_a_run_stops_with_the_model_that_reached_the_target(tmp_path):
 def test_empty_rounds_are_recorded_and_leave_the_model_alone(tmp_path):
     lines = train(tmp_path, {"cell.density": 0.2, "learning.rounds": 12, "learning.eval_every": 1}).rounds()
     assert 0 < sum(line["delivered"] == 0 for line in lines[1:]) < 11
-    for before, line in zip(lines, lines[1:], strict=False):
+    for before, line in pairwise(lines):
         assert (line["loss"] == before["loss"]) == (line["delivered"] == 0)
         assert line["air_seconds"] > before["air_seconds"]
 
