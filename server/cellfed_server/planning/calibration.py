@@ -88,7 +88,7 @@ def learning_task(scenario: Scenario) -> dict[str, Any]:
     return {
         "learning": scenario.learning.model_dump(exclude=_LEAVE_LEARNING_ALONE),
         "fleet": scenario.fleet.model_dump(include={"population", "devices", "data_dir"}),
-        "lossy coding": tuple(coding.items()) or None,
+        "lossy coding": ", ".join(f"{key} {value}" for key, value in coding.items()) or "none",
     }
 
 
