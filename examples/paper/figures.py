@@ -4,6 +4,7 @@ import math
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 from results import SWEPT, UPLINKS, Results, scenario_of
 
 from cellfed_server.reports.drawing import draw_curve, draw_intervals, legend, panels, style
@@ -12,7 +13,7 @@ from cellfed_server.studies.settings import Setting
 from channel_emulator.theory.radio import empty_probability, mean_delivered
 
 DENSITY = "Device density λ"
-_LOWEST_ACCURACY = 0.7
+_ACCURACY_BELOW_TARGET = 0.25
 
 
 def fig3(results: Results) -> Figure:
@@ -37,7 +38,13 @@ def fig4(results: Results) -> Figure:
         _draw_to_target(axes, settings, "air_seconds", target, "Measured", 0)
         modelled = [modelled_latency_seconds(results, one) for one in settings.values()]
         axes.plot(list(settings), modelled, label="N₀ · slot / (1 − p₀)", linewidth=1, **style(1))
-        axes.set(xlabel=label, ylabel=f"Latency to {target:.0%} (s)", ylim=(0, None))
+        axes.set(xlabel=label, ylabel=f"Latency to {target:.0%} (s)")
+        if key == "sir_threshold_db":  # the slot at the lowest threshold would flatten the minimum
+            axes.set_yscale("log")
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.yaxis.set_minor_formatter(NullFormatter())
+        else:
+            axes.set_ylim(0, None)
         axes.set_title(f"({letter})", fontsize=10)
         _tick_at(axes, list(settings), is_log=key == "density")
         axes.yaxis.set_major_formatter("{x:,.0f}")
@@ -87,7 +94,8 @@ def fig6(results: Results) -> Figure:
 
 def _label_accuracy(axes: Axes, density: float, target: float) -> None:
     axes.axhline(target, color="grey", linewidth=0.6)
-    axes.set(xlabel="Rounds", ylabel="Test accuracy", xlim=(0, None), ylim=(_LOWEST_ACCURACY, 1))
+    lowest = min(target - _ACCURACY_BELOW_TARGET, *(max(line.get_ydata()) - 0.1 for line in axes.lines))
+    axes.set(xlabel="Rounds", ylabel="Test accuracy", xlim=(0, None), ylim=(max(lowest, 0), 1))
     axes.set_title(f"λ = {density:g}", fontsize=10)
     legend(axes, loc="lower right")
 

@@ -7,8 +7,8 @@ paper: $(VENV)/.station ## Full MNIST, 10 paths. SWEEP holds options, such as --
 	$(BIN)/cellfed sweep $(PAPER_STUDIES) --out runs/paper $(SWEEP)
 	$(BIN)/python examples/paper/rebuild.py runs/paper docs/reproduction
 
-paper-quick: $(VENV)/.station ## The same grid on the bundled digits, with a small model and 2 paths
-	$(BIN)/cellfed sweep $(PAPER_STUDIES) --out runs/paper-quick --set sweep.paths=2 \
+paper-quick: $(VENV)/.station ## The same grid on the bundled digits, with a small model and 3 paths
+	$(BIN)/cellfed sweep $(PAPER_STUDIES) --out runs/paper-quick --set sweep.paths=3 \
 		--set learning.dataset=mnist-sample --set learning.model=mlp --set learning.samples_per_device=50 \
 		--set learning.eval_samples=500 --set learning.target_accuracy=0.85 $(SWEEP)
 	$(BIN)/python examples/paper/rebuild.py runs/paper-quick runs/paper-quick/figures \
