@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from cellfed_server.cli.main import build_app
 from cellfed_server.planning.limits import Limits
 from cellfed_server.planning.options import Options
+from cellfed_server.planning.pilots import pilot_study
 from channel_emulator.errors import InputError
 from channel_emulator.scenario_file import load_scenario
 
@@ -140,6 +141,16 @@ def test_bad_input_is_refused_with_nothing_written(arguments, message, tmp_path,
     with pytest.raises(InputError, match=message):
         plan(*arguments, "--out=plan")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_pilots_do_not_depend_on_the_seeds_samples():
+    for seed in range(3):
+        options = Options(scenario({"seed": seed, "learning.target_accuracy": 0.9}), Limits())
+        assert [point.variant for point in pilot_study(options, 1).points] == [
+            "pilot 1: digital, 1 sub-carrier, -2 dB",
+            "pilot 2: digital, 32 sub-carriers, 14 dB",
+            "pilot 3: analog, 1 sub-carrier, cutoff 2",
+        ]
 
 
 def test_real_pilots_give_a_prediction_and_a_scenario_that_reaches_the_target(tmp_path):

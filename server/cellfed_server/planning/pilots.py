@@ -16,6 +16,7 @@ from cellfed_server.studies.study_file import Point, Study
 from cellfed_server.studies.sweep import Sweep
 from channel_emulator.errors import InputError, RunError
 from channel_emulator.scenario_file import changed
+from channel_emulator.theory.radio import closed_forms
 
 _LEAST_NONEMPTY = 0.05
 _SEED_OFFSET = 1000
@@ -63,7 +64,9 @@ def _nearest(options: list[Option], scheme: str, mean_delivered: float) -> Optio
 
     def distance(option: Option) -> tuple[int, float]:
         subcarriers = option.scenario.radio.subcarriers if scheme == "analog" else 0
-        return subcarriers, abs(math.log(option.delivery.law.mean / mean_delivered))
+        # A sampled mean would let chance choose between near ties.
+        mean = closed_forms(option.scenario, option.upload_size)["mean_delivered"] or option.delivery.law.mean
+        return subcarriers, abs(math.log(mean / mean_delivered))
 
     return min((option for option in options if option.scenario.radio.scheme == scheme), key=distance)
 
