@@ -1,4 +1,4 @@
-"""`--nodes N`: train on a real SuperLink and N node processes, and leave nothing running."""
+"""`--nodes N`: train on an unmodified SuperLink and N node processes, and leave nothing running."""
 
 import math
 import sys

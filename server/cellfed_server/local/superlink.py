@@ -11,17 +11,18 @@ from cellfed_server.local.processes import Child, free_port
 from channel_emulator.errors import RunError
 
 START_SECONDS = 180.0
+STOCK = ("flower-superlink",)
+WITH_WAITING_PULLS = (sys.executable, "-Pm", "cellfed_server.fleet.superlink")
 
 
 class SuperLink:
     """It keeps its state in memory: run folders hold all that must last."""
 
-    def __init__(self, home: Path, port: int | None = None, flags: Sequence[str] = ()) -> None:
+    def __init__(self, home: Path, port: int | None = None, program: Sequence[str] = STOCK) -> None:
         port = port or free_port()
         self.address = f"127.0.0.1:{port}"
-        command = [sys.executable, "-Pm", "cellfed_server.fleet.superlink"]
-        command += ["--insecure", "--host", "127.0.0.1", "--port", str(port)]
-        command += ["--disable-runtime-dependency-installation", *flags]
+        command = [*program, "--insecure", "--host", "127.0.0.1", "--port", str(port)]
+        command += ["--disable-runtime-dependency-installation"]
         environment = flower_environment(home) | {"FLWR_LOG_LEVEL": "WARNING"}
         self.process = Child(command, environment, home / "superlink.log")
         self.control = Control(self.address)

@@ -13,7 +13,7 @@ import httpx
 from cellfed_client.enrolment import AUTHORITY_FILE
 from cellfed_client.walk_in import KEYS, TRUST
 from cellfed_server.cli.progress import closing_summary
-from cellfed_server.local.superlink import SuperLink
+from cellfed_server.local.superlink import WITH_WAITING_PULLS, SuperLink
 from cellfed_server.run_names import RUNS_VARIABLE
 from cellfed_server.station.addresses import certified_hosts
 from cellfed_server.station.admission import Admission
@@ -65,7 +65,9 @@ class Station:
     def _serve_until_fault(self, authority: Authority) -> str:
         with ExitStack() as stack:
             scratch = stack.enter_context(self.home.scratch())
-            superlink = stack.enter_context(closing(SuperLink(scratch, self.control_port)))
+            superlink = stack.enter_context(
+                closing(SuperLink(scratch, self.control_port, WITH_WAITING_PULLS))
+            )
             superlink.wait_until_up()
             admission, keys = Admission(superlink.control), enrolled_keys(self.home, self.walk_in_folder)
             admission.update(keys)
