@@ -9,12 +9,12 @@ import pytest
 from cellfed_client.enrolment import new_key
 from cellfed_client.flower_internals import WAIT_HEADER, FleetConnection
 from cellfed_server.fleet.superlink import PATHS
-from cellfed_server.local.superlink import SuperLink
+from cellfed_server.local.superlink import WITH_WAITING_PULLS, SuperLink
 
 
 @pytest.fixture(scope="module")
 def superlink(tmp_path_factory):
-    with closing(SuperLink(tmp_path_factory.mktemp("flower"))) as superlink:
+    with closing(SuperLink(tmp_path_factory.mktemp("flower"), program=WITH_WAITING_PULLS)) as superlink:
         superlink.wait_until_up()
         yield superlink
 
