@@ -1,6 +1,8 @@
 """A long-lived Flower node: it keeps torch, the model and the data loaded between messages."""
 
+import ctypes
 import logging
+import platform
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +15,7 @@ from flwr.app import Context, Error, Message, RecordDict, UserConfig
 from cellfed_client.diagnosis import diagnose
 from cellfed_client.enrolment import Enrolment
 from cellfed_client.flower_internals import MAX_WAIT_SECONDS, FleetConnection, MessageLostError
+from cellfed_client.wire import GREET
 
 logger = logging.getLogger("cellfed.node")
 
@@ -76,6 +79,8 @@ class Node:
                 if message := self._connection.receive():
                     started = time.monotonic()
                     self._connection.send(self._answer(message), time.monotonic() - started)
+                    if message.metadata.message_type == GREET:
+                        _return_freed_memory()
                     last_busy = time.monotonic()
                 else:  # a stock SuperLink answers at once, so ask less often the longer nothing has come
                     pause = min(MIN_POLL_SECONDS + (asked_at - last_busy) / 8, MAX_WAIT_SECONDS)
@@ -108,3 +113,9 @@ class Node:
         if self._health_file:
             with suppress(OSError):  # which then shows as ill health
                 self._health_file.touch()
+
+
+def _return_freed_memory() -> None:
+    """A greeting drops the last run's model and data, and glibc would keep their pages."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -22,7 +22,7 @@ from flwr.superlink.dependencies.linkstate import get_linkstate
 from flwr.superlink.routers.fleet.node_auth import authenticate_node
 from flwr.superlink.servicer.fleet import fleet_handlers
 from flwr.superlink.servicer.runtime import runtime_handlers
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -74,7 +74,7 @@ class Shortcut:
         _, _, side, call = request.scope["path"].split("/")
         awaited = f"/v1/{'runtime' if side == 'fleet' else 'fleet'}/{call.replace('pull', 'push')}"
         session = _session(request)
-        hung_up = asyncio.ensure_future(asyncio.wait_for(request.receive(), seconds))
+        hung_up: asyncio.Future[Any] = asyncio.ensure_future(asyncio.wait_for(request.receive(), seconds))
         try:
             while _is_early(result):
                 await asyncio.wait([hung_up, self._pushes[awaited]], return_when=asyncio.FIRST_COMPLETED)
