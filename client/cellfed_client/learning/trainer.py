@@ -166,7 +166,8 @@ class Trainer:
         self, replica: Replica, inputs: Tensor, targets: Tensor, share: float, *keys: int
     ) -> tuple[tuple[Tensor, ...], Tensor]:
         loss = share * self.network.loss(self.network.forward(replica.module, inputs, *keys), targets)
-        return torch.autograd.grad(loss, replica.parameters, materialize_grads=True), loss.detach()
+        gradients = torch.autograd.grad(loss, replica.parameters, materialize_grads=True)
+        return tuple(map(Tensor.detach, gradients)), loss.detach()  # torch 2.9 tracks unused ones' zeros
 
     def _finished(self, values: Tensor, side: Floats, examples: int, loss: Tensor) -> Update:
         square = mean_square(values.numpy()) if self.is_cpu else values.square().mean()
