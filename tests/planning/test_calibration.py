@@ -1,10 +1,11 @@
 """Calibration, on made-up runs whose true constants are known."""
 
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import scenario
+from support import ROOT, scenario
 
 from cellfed_server.planning.calibration import Calibration
 from cellfed_server.planning.evidence import Run, crossings
@@ -132,3 +133,16 @@ def test_a_run_that_did_not_learn_is_refused(accuracy):
     run = Run(Path("flat"), scenario(), np.ones(len(accuracy), int), np.array(accuracy))
     with pytest.raises(InputError, match="flat reached"):
         calibrate([run])
+
+
+def test_the_check_leaves_out_pilots_and_unfinished_settings(tmp_path, capsys):
+    check, mnist = runpy.run_path(ROOT / "examples/planning/check.py"), {"learning.dataset": "mnist"}
+    fitted = calibrate([made_up_run(PILOTS[0] | mnist, 0)], mnist)
+    seconds = fitted.predict(Options(scenario(mnist | {"radio.subcarriers": 2}), Limits()).own).air_seconds
+    table = tmp_path / "results.csv"
+    rows = ["1,0,5", f"2,0,{seconds}", f"2,1,{3 * seconds}", "4,0,5", "4,1,"]
+    table.write_text("\n".join(["radio.subcarriers,seed,air_seconds_to_target", *rows]))
+    check["report_errors"](fitted, check["read_results"]([table, table]))
+    printed = capsys.readouterr().out
+    for words in ("A pilot's setting", "A run fell short", "on 1 settings: 50.0%", "interval: 1 of 2"):
+        assert words in printed
