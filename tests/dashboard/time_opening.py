@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+import psutil
 from playwright.sync_api import sync_playwright
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
@@ -53,14 +54,19 @@ def fill(folder):
     (folder / "study" / MANIFEST).write_text(manifest.model_dump_json())
 
 
+def clocks():
+    """Wall time, and the CPU time of the server and the browser, which a busy machine does not stretch."""
+    return time.perf_counter(), sum(sum(one.cpu_times()[:4]) for one in psutil.Process().children(True))
+
+
 def opening_seconds(browser, directory, route, drawn):
     command = [*CELLFED, "dashboard", directory, "--port=0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, browser.new_page() as page:
         try:
-            address, started = server.stdout.readline().split()[-1], time.perf_counter()
+            address, started = server.stdout.readline().split()[-1], clocks()
             page.goto(address + route)
             page.wait_for_selector(drawn, timeout=120_000)
-            return time.perf_counter() - started
+            return [now - before for now, before in zip(clocks(), started, strict=True)]
         finally:
             server.terminate()
 
@@ -72,4 +78,5 @@ if __name__ == "__main__":
     with sync_playwright() as playwright, launch_chromium(playwright) as browser:
         for label, (name, route, drawn) in VIEWS.items():
             seconds = [opening_seconds(browser, folder / name, route, drawn) for _ in range(3)]
-            print(f"{label}: {median(seconds):.2f} s (median of {len(seconds)})")
+            wall, cpu = map(median, zip(*seconds, strict=True))
+            print(f"{label}: {wall:.2f} s, {cpu:.2f} s of CPU (medians of {len(seconds)})")
