@@ -2,12 +2,15 @@
 
 import json
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from channel_emulator.errors import RunError
+
+_RENAME_PAUSES_SECONDS = (0.01, 0.05, 0.25, 1.0, 4.0)
 
 
 @contextmanager
@@ -30,9 +33,19 @@ def replace_file(path: Path, content: bytes, *, durable: bool = True) -> None:
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-            partial.replace(path)
+            _rename(partial, path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def _rename(source: Path, target: Path) -> None:
+    """Windows refuses while a reader, such as the dashboard, has the target open."""
+    for pause_seconds in _RENAME_PAUSES_SECONDS:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause_seconds)
+    source.replace(target)
 
 
 def to_json(value: Any, indent: int | None = None) -> bytes:

@@ -2,6 +2,7 @@ import errno
 import os
 import shutil
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from support import ROOT, cellfed, train
@@ -9,6 +10,7 @@ from support import ROOT, cellfed, train
 from cellfed_server.training import loop, recorder
 from cellfed_server.training.loop import train_in_process
 from channel_emulator.errors import InputError, RunError
+from channel_emulator.runs.files import replace_file
 from channel_emulator.runs.folder import RunFolder
 from channel_emulator.runs.writer import RunWriter
 
@@ -142,3 +144,16 @@ def test_a_folder_of_format_1_opens_and_resumes(tmp_path):
     assert train_in_process(folder)["status"] == "finished"
     assert folder.rounds()[:3] == before
     assert folder.rounds()[-1]["loss"] < before[-1]["loss"]
+
+
+def test_a_file_that_a_reader_holds_for_a_moment_is_still_replaced(tmp_path, monkeypatch):
+    refusals, real = [PermissionError(errno.EACCES, "in use")] * 2, Path.replace
+
+    def replace(source, target):
+        if refusals:
+            raise refusals.pop()
+        return real(source, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    replace_file(tmp_path / "summary.json", b"new")
+    assert contents(tmp_path) == {"summary.json": b"new"}
