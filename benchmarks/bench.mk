@@ -1,5 +1,5 @@
 # Ray calls cloud metadata addresses when it starts, so benchmarks get a network with only loopback.
-ISOLATED = unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' -
+ISOLATED = unshare --map-user=1000 --map-group=1000 --keep-caps --net sh -c 'ip link set lo up && exec "$$@"' -
 
 .PHONY: bench bench-wide
 

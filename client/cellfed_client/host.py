@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from cellfed_client.allocator import reuse_freed_memory
 from cellfed_client.data.catalog import load_dataset, on_this_node
 from cellfed_client.data.dataset import Dataset, fingerprint
 from cellfed_client.data.files import read_local
@@ -35,6 +36,7 @@ class Host:
         self, job: Job, cores: int, own_files: dict[str, Path] | None = None, dataset: Dataset | None = None
     ) -> None:
         """With `own_files`, by device name, devices train on those. Otherwise they share the data set."""
+        reuse_freed_memory()
         self._scenario = job.scenario
         if own_files:
             samples = {name: read_local(path, job.data) for name, path in own_files.items()}

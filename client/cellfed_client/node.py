@@ -1,8 +1,6 @@
 """A long-lived Flower node: it keeps torch, the model and the data loaded between messages."""
 
-import ctypes
 import logging
-import platform
 import threading
 import time
 from collections.abc import Callable
@@ -12,16 +10,17 @@ from pathlib import Path
 import httpx
 from flwr.app import Context, Error, Message, RecordDict, UserConfig
 
+from cellfed_client.allocator import return_freed_memory
 from cellfed_client.diagnosis import diagnose
 from cellfed_client.enrolment import Enrolment
 from cellfed_client.flower_internals import MAX_WAIT_SECONDS, FleetConnection, MessageLostError
+from cellfed_client.polling import Polling
 from cellfed_client.wire import GREET
 
 logger = logging.getLogger("cellfed.node")
 
 HEARTBEAT_SECONDS = 8.0
 HEARTBEAT_RETRY_SECONDS = 1.0
-MIN_POLL_SECONDS = 0.01
 MIN_RETRY_SECONDS = 0.1
 MAX_RETRY_SECONDS = 5.0
 _REPEAT_WARNING_SECONDS = 60.0
@@ -73,18 +72,18 @@ class Node:
         heart = threading.Thread(target=self._beat, args=(leaving,), daemon=True)
         heart.start()
         try:
-            last_busy = time.monotonic()
+            polling = Polling(MAX_WAIT_SECONDS)
             while True:
                 asked_at = time.monotonic()
                 if message := self._connection.receive():
+                    polling.note_news()
                     started = time.monotonic()
                     self._connection.send(self._answer(message), time.monotonic() - started)
                     if message.metadata.message_type == GREET:
-                        _return_freed_memory()
-                    last_busy = time.monotonic()
-                else:  # a stock SuperLink answers at once, so ask less often the longer nothing has come
-                    pause = min(MIN_POLL_SECONDS + (asked_at - last_busy) / 8, MAX_WAIT_SECONDS)
-                    time.sleep(max(asked_at + pause - time.monotonic(), 0))
+                        return_freed_memory()  # it has just dropped the last run's model and data
+                    polling.begin()
+                else:
+                    time.sleep(polling.pause_seconds(asked_at))
         finally:
             leaving.set()
             heart.join()  # a heartbeat after the goodbye would bring the session back to life
@@ -113,9 +112,3 @@ class Node:
         if self._health_file:
             with suppress(OSError):  # which then shows as ill health
                 self._health_file.touch()
-
-
-def _return_freed_memory() -> None:
-    """A greeting drops the last run's model and data, and glibc would keep their pages."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)

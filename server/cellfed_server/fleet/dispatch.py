@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 
+from cellfed_client.polling import Polling
 from cellfed_client.wire import TRAIN, Order, Packet, Request, read_uploads
 from cellfed_server.fleet.nodes import Errand, Fleet, FleetNode
 from cellfed_server.flower_internals import Answer, Link
@@ -17,7 +18,6 @@ REJOIN_SECONDS = 30.0
 """How long a resumed run waits for the devices that it had."""
 MAX_LOSSES = 3
 """A device counts as failed once this many nodes in a row have lost its work."""
-_MIN_POLL_SECONDS = 0.005
 _MAX_POLL_SECONDS = 0.25
 
 
@@ -31,6 +31,7 @@ class Dispatcher:
         self._wanted = self._scenario.fleet.devices or wait_for_nodes
         self._has_begun = False
         self._node_of: dict[int, int] = {}
+        self._polling = Polling(_MAX_POLL_SECONDS)
 
     def muster(self, roster: list[str]) -> set[int]:
         self._fleet.poll()
@@ -48,16 +49,19 @@ class Dispatcher:
     def train(self, request: Request, model: list[bytes], orders: list[Order]) -> Iterator[Upload | Failure]:
         waiting, losses = list(orders), dict.fromkeys((order.device for order in orders), 0)
         if self._is_pinned:
+            if request.form == "sum":  # one device's floats are half the bytes of its sum
+                request = request.model_copy(update={"form": "raw"})
             self._ask_own_nodes(request, model, waiting)
             waiting = []
-        last_news = time.monotonic()
+        self._polling.begin()
         while waiting or self._working():
             if waiting:
                 self._wait_for(1)
                 waiting = self._hand_out(request, model, waiting)
             asked_at = time.monotonic()
-            for node, errand, answer in [*self._fleet.poll(_MAX_POLL_SECONDS), *self._overdue()]:
-                last_news = time.monotonic()
+            news = [*self._fleet.poll(_MAX_POLL_SECONDS), *self._overdue()]
+            for node, errand, answer in news:
+                self._polling.note_news()
                 if answer.is_lost and not self._is_pinned:
                     node.statistics.failures += 1
                     for order in errand.orders or ():
@@ -68,9 +72,8 @@ class Dispatcher:
                             yield Failure(order.device, answer.problem)
                 else:
                     yield from self._read(request, node, errand, answer)
-            if self._working() and last_news < asked_at:  # a stock SuperLink has not waited
-                pause = min(_MIN_POLL_SECONDS + (asked_at - last_news) / 16, _MAX_POLL_SECONDS)
-                time.sleep(max(asked_at + pause - time.monotonic(), 0))
+            if self._working() and not news:
+                time.sleep(self._polling.pause_seconds(asked_at))
 
     def close(self) -> None:
         self._fleet.publish()  # with the last rounds' totals

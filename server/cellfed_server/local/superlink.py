@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from cellfed_client.allocator import REUSE_FREED_MEMORY
 from cellfed_client.flower_environment import flower_environment
 from cellfed_server.flower_internals import Control
 from cellfed_server.local.processes import Child, free_port
@@ -23,7 +24,7 @@ class SuperLink:
         self.address = f"127.0.0.1:{port}"
         command = [*program, "--insecure", "--host", "127.0.0.1", "--port", str(port)]
         command += ["--disable-runtime-dependency-installation"]
-        environment = flower_environment(home) | {"FLWR_LOG_LEVEL": "WARNING"}
+        environment = REUSE_FREED_MEMORY | flower_environment(home) | {"FLWR_LOG_LEVEL": "WARNING"}
         self.process = Child(command, environment, home / "superlink.log")
         self.control = Control(self.address)
 
