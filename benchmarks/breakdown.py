@@ -19,7 +19,7 @@ from channel_emulator.runs.writer import create_run
 from channel_emulator.scenario import Scenario
 from channel_emulator.scenario_file import build_scenario
 
-REPEATS = 5
+REPEATS = 3
 MATRIX_SIDE = 2048
 CASES = {
     "Ideal, 10 devices": {"radio.scheme": "ideal", "fleet.population": "nodes", "learning.rounds": 15},

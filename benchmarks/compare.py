@@ -13,7 +13,7 @@ from benchmarks.isolation import require_loopback_only
 from benchmarks.processes import CELLFED, Bench, as_options, fresh_bench
 
 Contender = Callable[[Bench], Measurement]
-CELLS = 100_000
+CELLS = 10_000  # the command's default
 DENSE_SQUARE = as_options({"cell.density": 30, "cell.area_side": 50})
 
 
@@ -33,7 +33,7 @@ def ideal(devices: int) -> dict[str, object]:
 
 
 def in_process_rows(devices: int) -> list[Row]:
-    work, rounds = f"Ideal, {devices} devices", 2 + 120 // devices
+    work, rounds = f"Ideal, {devices} devices", 2 + 90 // devices
     ours = partial(run.ours, settings=ideal(devices), rounds=2 * rounds)
     halved = partial(
         run.ours, settings=ideal(devices) | {"learning.precision": "bfloat16"}, rounds=3 * rounds

@@ -41,8 +41,8 @@ class PaperCnn(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         features = images.reshape(-1, *self._shape).to(self.fc1.weight.dtype)
         # Pooling first gives the same function and leaves ReLU a quarter of the work.
-        features = torch.max_pool2d(self.norm1(self.conv1(features)), 2).relu()
-        features = torch.max_pool2d(self.norm2(self.conv2(features)), 2).relu()
+        features = torch.max_pool2d(self.norm1(self.conv1(features)), 2).relu_()
+        features = torch.max_pool2d(self.norm2(self.conv2(features)), 2).relu_()
         logits: Tensor = self.fc2(self.fc1(features.flatten(1)).relu())
         return logits
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from cellfed_client.data.dataset import Samples
 from cellfed_client.job import Job
+from cellfed_client.learning.linear import speed_up_linear_layers
 from cellfed_client.learning.models import build_model
 from cellfed_client.learning.objective import loss_function
 from channel_emulator.arrays import NamedArrays
@@ -147,6 +148,8 @@ class Network:
             )
         if not any(parameter.requires_grad for parameter in self._module.parameters()):
             raise InputError(f"learning.model = {name!r} has no trainable parameters.")
+        if self.device.type == "cpu" and not self._is_bfloat16:
+            speed_up_linear_layers(self._module)
         # Channels-last convolutions are faster, but break a model that calls view() on their output.
         faster = copy.deepcopy(self._module).train()
         with suppress(RuntimeError):
