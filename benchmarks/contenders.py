@@ -40,9 +40,7 @@ def ours_with_tls(bench: Bench, settings: Mapping[str, object], rounds: int, nod
     bench.start(*CELLFED, "station", home, f"--runs={bench.folder / 'runs'}", "--host=127.0.0.1", *ports)
     bench.wait(lambda: "The station is up" in bench.log.read_text())
     for name in (f"node-{number}" for number in range(nodes)):
-        bench.run(
-            *CELLFED, "enroll", name, home, f"--address=127.0.0.1:{port}", f"--out={bench.folder / name}"
-        )
+        bench.run(*CELLFED, "enroll", name, home, f"--address=127.0.0.1:{port}", f"--out={bench.folder}")
         bench.start(sys.executable, "-m", "cellfed_client.node_cli", bench.folder / name, "--cores=1")
     (scenario := bench.folder / "scenario.toml").touch()
     folder = RunFolder(

@@ -25,3 +25,19 @@ def test_a_sped_up_layer_is_the_same_function(shape, outputs, bias, loss):
         for model in (fast, plain)
     )
     torch.testing.assert_close(ours, theirs)
+
+
+def test_a_gradient_can_be_differentiated_again():
+    torch.manual_seed(0)
+    plain, inputs = (
+        nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1)),
+        torch.randn(5, 3).requires_grad_(),
+    )
+    fast = copy.deepcopy(plain)
+    speed_up_linear_layers(fast)
+
+    def second(model):
+        (slope,) = torch.autograd.grad(model(inputs).sum(), inputs, create_graph=True)
+        return torch.autograd.grad(slope.square().sum(), [model[0].weight, model[2].weight])
+
+    torch.testing.assert_close(second(fast), second(plain))

@@ -10,6 +10,8 @@ _IS_USABLE = platform.machine().lower() in ("x86_64", "amd64") and torch.backend
 
 
 def _product(left: Tensor, right_transposed: Tensor, bias: Tensor | None = None) -> Tensor:
+    if torch.is_grad_enabled():  # a model that differentiates its own gradient
+        return nn.functional.linear(left, right_transposed, bias)
     product: Tensor = torch.ops.mkldnn._linear_pointwise(left, right_transposed, bias, "none", [], "")
     return product
 
