@@ -6,7 +6,7 @@ from collections import deque
 _SHORTEST_SECONDS = 0.008
 _PAUSE_SHARE = 0.1  # of the wait so far, which bounds the delay that polling adds
 _QUIET_SHARE = 0.75  # of the latest waits. Below 1, so that sleeping too long corrects itself
-_LONGEST_QUIET_SECONDS = 0.5
+_LONGEST_QUIET_SECONDS = 2.0
 
 
 class Polling:

@@ -33,8 +33,8 @@ def test_steady_rounds_take_few_pulls_and_little_delay(wait):
 def test_it_follows_rounds_that_get_faster(wait):
     for _ in range(5):
         wait(60)
-    delays = [wait(0.02)[1] for _ in range(15)]
-    assert delays[0] <= 0.5
+    delays = [wait(0.02)[1] for _ in range(25)]
+    assert delays[0] <= 2
     assert delays[-1] < 0.01
 
 
