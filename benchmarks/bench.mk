@@ -9,3 +9,4 @@ bench: $(VENV)/.bench ## cellfed beside its peers. BENCH="--only deployed --repe
 
 bench-wide: $(VENV)/.station ## Commands, models, densities and fleets of many sizes
 	$(BIN)/python -m benchmarks.wide
+	$(BIN)/python -m benchmarks.wrapper
