@@ -54,6 +54,9 @@ def main() -> None:
         NNEvalHyperParams(local_batch_size=None),
         callbacks=[Stamps()],
     )
+    if torch.distributed.is_initialized():  # or its threads sometimes abort the process as it ends
+        torch.distributed.barrier()
+        torch.distributed.destroy_process_group()
 
 
 if __name__ == "__main__":
