@@ -28,6 +28,10 @@ OpenLoopPower = Callable[[Floats, Floats], Floats]
 """Transmit power from a device's distance and large-scale gain to its own base station."""
 
 
+def near_count(propagation: Propagation) -> int:
+    return NEAR_COUNT_SHADOWED if propagation.is_random else NEAR_COUNT
+
+
 @dataclass(frozen=True)
 class Interferers:
     """The nearby devices outside one cell, or outside several independent cells."""
@@ -46,8 +50,7 @@ class InterferenceField:
         self._cell = cell = propagation.cell
         self._subcarriers = propagation.radio.subcarriers
         self._half_side = math.inf if cell.area_side is None else cell.area_side / 2
-        near_count = NEAR_COUNT_SHADOWED if propagation.is_random else NEAR_COUNT
-        ring_area = near_count * self._subcarriers / cell.density if cell.density else 0.0
+        ring_area = near_count(propagation) * self._subcarriers / cell.density if cell.density else 0.0
         reach = math.sqrt(cell.outer_radius**2 + ring_area / math.pi)
         self._near_radius = min(reach, math.sqrt(2) * self._half_side)
         self.mean_near_count = cell.density * math.pi * (self._near_radius**2 - cell.radius**2)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from channel_emulator.channel import Channel
 from channel_emulator.errors import InputError
-from channel_emulator.interference import NEAR_COUNT, NEAR_COUNT_SHADOWED
+from channel_emulator.interference import near_count
 from channel_emulator.propagation import Propagation
 from channel_emulator.scenario import Scenario
 from channel_emulator.settings import Radio
@@ -113,7 +113,7 @@ def _delivery(scenario: Scenario, law: CountLaw, upload_size: int, sampled_secon
 def _points_per_cell(scenario: Scenario, devices: Sequence[int] | None) -> float:
     """The work of one cell, in devices and interferers drawn. A further try costs half of the first."""
     cell, radio = scenario.cell, scenario.radio
-    near = NEAR_COUNT_SHADOWED if Propagation(cell, radio).is_random else NEAR_COUNT
+    near = near_count(Propagation(cell, radio))
     points = near * radio.subcarriers + (cell.density * cell.area if devices is None else len(devices))
     if devices is not None or not cells_can_share_a_draw(scenario):
         points += _POINTS_PER_LONE_DRAW

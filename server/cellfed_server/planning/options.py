@@ -5,7 +5,7 @@ from functools import cached_property
 
 from cellfed_server.model_size import model_layout
 from cellfed_server.planning.limits import Limits
-from cellfed_server.training.roster import device_names, pinned_devices
+from cellfed_server.training.roster import surveyed_devices
 from channel_emulator.channel import Channel
 from channel_emulator.codec import upload_size
 from channel_emulator.scenario import Scenario
@@ -34,8 +34,7 @@ class Options:
     def __init__(self, scenario: Scenario, limits: Limits, effort: int = 1) -> None:
         Channel(scenario)  # finds a wrong rule
         self._scenario, self._layout = scenario, model_layout(scenario)
-        names = device_names(scenario) if scenario.fleet.population == "nodes" else []
-        self._devices, self._pinned = range(len(names)) or None, pinned_devices(scenario, names)
+        self._devices, self._pinned = surveyed_devices(scenario)
         self._radios = limits.radios(scenario, coarse=why_no_closed_form(scenario) is not None)
         self._effort = effort
         self.own = self.exact(scenario.radio)

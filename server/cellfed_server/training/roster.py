@@ -57,3 +57,9 @@ def device_names(scenario: Scenario, node_count: int | None = None) -> list[str]
 def pinned_devices(scenario: Scenario, roster: list[str]) -> dict[int, complex]:
     positions = scenario.fleet.positions
     return {device: complex(*positions[name]) for device, name in enumerate(roster) if name in positions}
+
+
+def surveyed_devices(scenario: Scenario) -> tuple[range | None, dict[int, complex]]:
+    """The `devices` and `pinned` of a survey. A Poisson cell has neither."""
+    names = device_names(scenario) if scenario.fleet.population == "nodes" else []
+    return range(len(names)) or None, pinned_devices(scenario, names)

@@ -36,15 +36,12 @@ def channel(
     """Measure the radio alone, beside its closed forms."""
     scenario = load_scenario(scenario_file, overrides or ())
     from cellfed_server.model_size import scenario_upload_size
-    from cellfed_server.training.roster import device_names, pinned_devices
+    from cellfed_server.training.roster import surveyed_devices
     from channel_emulator.survey import survey
     from channel_emulator.theory.radio import closed_forms, why_no_closed_form
 
     size = scenario_upload_size(scenario)
-    names = device_names(scenario) if scenario.fleet.population == "nodes" else []
-    measured = survey(
-        scenario, rounds, size, range(len(names)) or None, pinned_devices(scenario, names)
-    ).figures()
+    measured = survey(scenario, rounds, size, *surveyed_devices(scenario)).figures()
     theory = closed_forms(scenario, size)
     reason = why_no_closed_form(scenario)
     is_limit = scenario.cell.area_side is not None
