@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.processes import CELLFED, ROOT, Bench, as_options
 from cellfed_client.machine import usable_cores
-from cellfed_server.flower_internals import Control
+from cellfed_server.flower_internals.control import Control
 from cellfed_server.local.processes import free_port
 from channel_emulator.runs.folder import FINAL_STATUSES, RunFolder
 

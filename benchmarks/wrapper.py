@@ -9,7 +9,7 @@ import numpy as np
 from flwr.app import ArrayRecord, Message, MetricRecord, RecordDict
 from flwr.serverapp.strategy import FedAvg
 
-from cellfed_server.flower_internals import allow_messages
+from cellfed_server.flower_internals.identity import allow_messages
 from channel_emulator import ChannelStrategy, Radio
 
 ROUNDS = 3

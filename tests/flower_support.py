@@ -4,7 +4,7 @@ import numpy as np
 from flwr.app import ArrayRecord, Message, MetricRecord, RecordDict
 from flwr.serverapp import Grid
 
-from cellfed_server.flower_internals import allow_messages
+from cellfed_server.flower_internals.identity import allow_messages
 from channel_emulator.flower.records import to_numpy, to_record
 
 ANY_NUMBER = {"min_train_nodes": 1, "min_available_nodes": 1, "fraction_evaluate": 0.0}

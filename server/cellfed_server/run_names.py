@@ -1,4 +1,4 @@
-"""Names for run folders that the user did not name."""
+"""Names in a folder of runs."""
 
 import secrets
 import time
@@ -6,6 +6,8 @@ from pathlib import Path
 
 RUNS_VARIABLE = "CELLFED_RUNS"
 """Tells a station, and the ServerApps that it starts, where run folders go."""
+STATION_FILE = "station.json"
+"""Beside a station's runs: its address, its run and its nodes."""
 
 
 def fresh_run_path(parent: Path) -> Path:

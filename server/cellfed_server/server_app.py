@@ -14,7 +14,7 @@ from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
 from cellfed_server.fleet.dispatch import Dispatcher
-from cellfed_server.flower_internals import Link
+from cellfed_server.flower_internals.link import Link
 from cellfed_server.run_names import RUNS_VARIABLE, fresh_run_path
 from cellfed_server.training.loop import train
 from cellfed_server.training.preparation import Prepared

@@ -22,7 +22,7 @@ from support import as_arguments, train, wait_until
 from channel_emulator.runs.folder import FINAL_STATUSES, RunFolder
 
 NODES = ("pi-1", "pi-2")
-STATION_PARTS = ("flwr-serverapp", "fleet.superlink", "nginx")
+STATION_PARTS = ("flwr-serverapp", "flower_internals.shortcut", "nginx")
 SAMPLE_SECONDS = 5.0
 STALL_SECONDS = 300.0
 MAX_GROWTH = {"megabytes": 4, "files": 4, "home_bytes": 2**20}

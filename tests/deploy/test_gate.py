@@ -16,7 +16,7 @@ from support import wait_until
 
 from cellfed_client.enrolment import STATION_NAME, Enrolment, new_key
 from cellfed_client.flower_internals import FleetConnection
-from cellfed_server.flower_internals import KEY_HEADER, key_in_header
+from cellfed_server.flower_internals.fleet_api import KEY_HEADER, key_in_header
 from cellfed_server.local.processes import free_port
 from cellfed_server.station.gate import MAX_CALL_BYTES, MAX_OBJECT_BYTES
 

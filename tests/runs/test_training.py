@@ -19,7 +19,7 @@ from torch.nn import functional
 
 from cellfed_client.data.catalog import load_dataset
 from cellfed_client.data.partition import Partition
-from cellfed_server.flower_internals import APP
+from cellfed_server.flower_internals.control import APP
 from cellfed_server.model_size import model_layout
 from cellfed_server.training.preparation import Prepared
 from channel_emulator.channel import Channel

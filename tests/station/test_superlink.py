@@ -8,7 +8,7 @@ import pytest
 
 from cellfed_client.enrolment import new_key
 from cellfed_client.flower_internals import WAIT_HEADER, FleetConnection
-from cellfed_server.fleet.superlink import PATHS
+from cellfed_server.flower_internals.shortcut import PATHS
 from cellfed_server.local.superlink import WITH_WAITING_PULLS, SuperLink
 
 

@@ -1,6 +1,5 @@
-"""Show a run's progress and its closing summary, by reading its folder."""
+"""Show a run's progress, by reading its folder."""
 
-import shlex
 import threading
 import time
 from collections.abc import Iterator
@@ -10,8 +9,9 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from cellfed_server.run_text import round_line
 from channel_emulator.errors import InputError
-from channel_emulator.runs.folder import FINAL_STATUSES, ROUNDS, RunFolder
+from channel_emulator.runs.folder import ROUNDS, RunFolder
 
 _REFRESH_SECONDS = 0.25
 _PLAIN_LINE_SECONDS = 5.0
@@ -41,7 +41,7 @@ def showing_progress(folder: RunFolder) -> Iterator[None]:
                     offset = 0
                 for line, offset in folder.follow(ROUNDS, offset):  # noqa: B007, B020 (the next read starts there)
                     latest |= {key: value for key, value in line.items() if value is not None}
-                text = folder.summary()["message"] or _describe(latest)
+                text = folder.summary()["message"] or round_line(latest)
             except (InputError, OSError):
                 offset = 0
                 continue
@@ -58,45 +58,3 @@ def showing_progress(folder: RunFolder) -> Iterator[None]:
         finally:
             done.set()
             follower.join()
-
-
-def _describe(latest: dict[str, Any]) -> str:
-    if not latest:
-        return "starting"
-    delivered = f"{latest['delivered']}/{latest['in_cell']}"
-    return f"{_score(latest)}  delivered {delivered}  air {latest['air_seconds']:,.1f} s"
-
-
-def _score(figures: dict[str, Any]) -> str:
-    if figures.get("accuracy") is not None:
-        return f"accuracy {figures['accuracy']:.2%}"
-    return "accuracy –" if figures.get("loss") is None else f"loss {figures['loss']:.4g}"
-
-
-def progress_line(folder: RunFolder) -> str:
-    """As of the last checkpoint."""
-    summary = folder.summary()
-    figures = f"{_score(summary)}  air {summary['air_seconds']:,.1f} s  {summary['failed']} failed updates"
-    return f"Round {summary['rounds']}: {summary['message'] or figures}"
-
-
-def closing_summary(folder: RunFolder, resume_with: str = "cellfed resume") -> str:
-    summary, target = folder.summary(), folder.scenario().learning.target_accuracy
-    rounds = summary["rounds"]
-    lines = [f"{summary['status'].replace('_', ' ').capitalize()} after {rounds} rounds: {_score(summary)}."]
-    lines += filter(None, [summary["message"]])
-    if target is not None:
-        reached = summary["rounds_to_target"]
-        lines.append(
-            f"Target      {target:.1%} " + (f"reached in round {reached}" if reached else "not reached")
-        )
-    lines += [
-        f"Air time    {summary['air_seconds']:,.1f} s",
-        f"Wall time   {summary['wall_seconds']:,.1f} s",
-        f"Delivered   {summary['delivered'] / max(rounds, 1):.2f} updates a round, "
-        f"{summary['empty_rounds']} empty rounds, {summary['failed']} failed updates",
-        f"Run folder  {folder.path}",
-    ]
-    if summary["status"] not in FINAL_STATUSES:
-        lines.append(f"Go on with: {resume_with} {shlex.quote(str(folder.path))}")
-    return "\n".join(lines)

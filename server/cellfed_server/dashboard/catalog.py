@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cellfed_server.dashboard.records import Station, Summary
+from cellfed_server.run_names import STATION_FILE
 from cellfed_server.studies.folder import MANIFEST, RESULTS, RUNS, StudyFolder
 from channel_emulator.errors import InputError
 from channel_emulator.runs.folder import CELLS, FLEET, MODEL, ROUNDS, SCENARIO, SUMMARY, RunFolder
 
-STATION = "station.json"
 RUN_FILES = (SUMMARY, SCENARIO, ROUNDS, CELLS, FLEET, MODEL)
 MAX_DEPTH = 4
 _MIN_REST_SECONDS = 0.2
@@ -122,7 +122,7 @@ class Catalog:
         return folder
 
     def station(self) -> Station | None:
-        return Station.read(self.path(STATION))
+        return Station.read(self.path(STATION_FILE))
 
     def listing(self) -> Listing:
         """A large folder is scanned less often, so that watching it leaves the cores to training."""

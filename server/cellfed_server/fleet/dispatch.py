@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from cellfed_client.polling import Polling
 from cellfed_client.wire import TRAIN, Order, Packet, Request, read_uploads
 from cellfed_server.fleet.nodes import Errand, Fleet, FleetNode
-from cellfed_server.flower_internals import Answer, Link
+from cellfed_server.flower_internals.link import Answer, Link
 from cellfed_server.training.preparation import Prepared
 from cellfed_server.training.roster import in_natural_order
 from cellfed_server.training.workers import Failure, bundle_limit, payload_bytes

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cellfed_client.wire import GREET, Greeting, Order, Packet, Request
-from cellfed_server.flower_internals import Answer, Link, Presence
+from cellfed_server.flower_internals.link import Answer, Link, Presence
 from channel_emulator.runs.writer import RunWriter
 
 logger = logging.getLogger("cellfed")

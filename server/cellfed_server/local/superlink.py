@@ -7,13 +7,13 @@ from pathlib import Path
 
 from cellfed_client.allocator import REUSE_FREED_MEMORY
 from cellfed_client.flower_environment import flower_environment
-from cellfed_server.flower_internals import Control
+from cellfed_server.flower_internals.control import Control
 from cellfed_server.local.processes import Child, free_port
 from channel_emulator.errors import RunError
 
 START_SECONDS = 180.0
 STOCK = ("flower-superlink",)
-WITH_WAITING_PULLS = (sys.executable, "-Pm", "cellfed_server.fleet.superlink")
+WITH_WAITING_PULLS = (sys.executable, "-Pm", "cellfed_server.flower_internals.shortcut")
 
 
 class SuperLink:

@@ -6,7 +6,7 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from cellfed_server.flower_internals import Control
+from cellfed_server.flower_internals.control import Control
 
 logger = logging.getLogger("cellfed.station")
 

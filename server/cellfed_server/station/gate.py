@@ -11,7 +11,13 @@ from string import Template
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from cellfed_client.diagnosis import REFUSAL_HEADER
-from cellfed_server.flower_internals import BULK_CALL, FLEET_PATH, KEY_HEADER, NODE_CALLS, key_in_header
+from cellfed_server.flower_internals.fleet_api import (
+    BULK_CALL,
+    FLEET_PATH,
+    KEY_HEADER,
+    NODE_CALLS,
+    key_in_header,
+)
 from cellfed_server.local.processes import Child
 from cellfed_server.station.home import write_secret
 from channel_emulator.errors import InputError, RunError

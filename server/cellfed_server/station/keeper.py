@@ -5,8 +5,8 @@ import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
-from cellfed_server.cli.progress import closing_summary, progress_line
-from cellfed_server.flower_internals import Control
+from cellfed_server.flower_internals.control import Control
+from cellfed_server.run_text import closing_summary, progress_line
 from cellfed_server.station.assignments import active_run
 from cellfed_server.station.home import Assignment
 from channel_emulator.errors import InputError, RunError

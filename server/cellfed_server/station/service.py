@@ -12,9 +12,9 @@ import httpx
 
 from cellfed_client.enrolment import AUTHORITY_FILE
 from cellfed_client.walk_in import KEYS, TRUST
-from cellfed_server.cli.progress import closing_summary
 from cellfed_server.local.superlink import WITH_WAITING_PULLS, SuperLink
-from cellfed_server.run_names import RUNS_VARIABLE
+from cellfed_server.run_names import RUNS_VARIABLE, STATION_FILE
+from cellfed_server.run_text import closing_summary
 from cellfed_server.station.addresses import certified_hosts
 from cellfed_server.station.admission import Admission
 from cellfed_server.station.assignments import active_run
@@ -29,7 +29,6 @@ from channel_emulator.runs.folder import RunFolder
 
 logger = logging.getLogger("cellfed.station")
 
-STATION_FILE = "station.json"
 TICK_SECONDS = 0.5
 TICKS_PER_SURVEY = 4
 

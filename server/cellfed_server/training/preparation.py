@@ -8,7 +8,7 @@ from typing import Any
 from cellfed_client.host import Host
 from cellfed_client.job import Job
 from cellfed_client.machine import usable_cores
-from cellfed_server.flower_internals import allow_messages
+from cellfed_server.flower_internals.identity import allow_messages
 from cellfed_server.training.hosted_strategy import HostedChannelStrategy
 from channel_emulator.errors import InputError
 from channel_emulator.scenario import Scenario

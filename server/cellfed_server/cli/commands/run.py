@@ -9,6 +9,7 @@ import typer
 
 from cellfed_server.cli.options import Overrides, ScenarioFile
 from cellfed_server.run_names import fresh_run_path
+from cellfed_server.run_text import closing_summary
 from channel_emulator.errors import InputError
 from channel_emulator.runs.folder import FINAL_STATUSES, RunFolder
 from channel_emulator.scenario import Scenario
@@ -110,8 +111,6 @@ def _train(
 
 
 def _close(folder: RunFolder, exit_status: int | None = None) -> NoReturn:
-    from cellfed_server.cli.progress import closing_summary
-
     typer.echo(closing_summary(folder))
     raise typer.Exit(exit_status or int(folder.summary()["status"] == "diverged"))
 

@@ -14,6 +14,7 @@ from platformdirs import user_data_path
 
 from cellfed_server.cli.options import Overrides
 from cellfed_server.run_names import RUNS_VARIABLE
+from cellfed_server.run_text import closing_summary
 from channel_emulator.errors import InputError, RunError
 from channel_emulator.runs.folder import FINAL_STATUSES, RunFolder
 from channel_emulator.scenario_file import load_scenario
@@ -150,7 +151,6 @@ def submit(
 
 def stop(home_folder: HomeFolder = DEFAULT_HOME) -> None:
     """Stop the station's run at its last checkpoint. The station goes on."""
-    from cellfed_server.cli.progress import closing_summary
     from cellfed_server.station import assignments
     from cellfed_server.station.home import Home
 

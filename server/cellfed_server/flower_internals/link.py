@@ -1,69 +1,23 @@
-"""The station's side of the SuperLink. Only this and fleet/superlink.py use Flower's internals here."""
+"""How a ServerApp reaches its nodes through the SuperLink."""
 
 import time
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from typing import Any, cast
 
-import httpx
-import tomli_w
-from cryptography.hazmat.primitives.asymmetric import ec
-from flwr.app import Message, RecordDict, UserConfig
-from flwr.cli.build import build_fab_from_files
+from flwr.app import Message, RecordDict
 from flwr.common.constant import HEARTBEAT_PATIENCE, SUPERLINK_NODE_ID
-from flwr.common.serde import user_config_to_proto
-from flwr.proto import control_pb2
-from flwr.proto.fab_pb2 import Fab
 from flwr.proto.message_pb2 import ConfirmMessageReceivedRequest, ObjectTree
 from flwr.proto.node_pb2 import Node
 from flwr.proto.runtime_pb2 import PullAppMessagesRequest
 from flwr.serverapp import Grid
-from flwr.supercore.constant import FLEET_HTTP_PUBLIC_KEY_HEADER, NodeStatus
-from flwr.supercore.control import ControlHttpClient
 from flwr.supercore.inflatable.inflatable_protobuf_utils import make_pull_object_fn_protobuf
-from flwr.supercore.primitives.asymmetric import public_key_to_bytes
-from flwr.supercore.task_identity import TaskIdentity
 
 from cellfed_client.flower_internals import WAIT_HEADER, MessageLostError, inflate, pull_available
 
 _MAX_TREE_BYTES = 4096
 _ABANDONED_SECONDS = 600.0
 _MESSAGE_TTL_SECONDS = 1e8  # deadlines are ours to keep
-
-APP = {
-    "publisher": "cellfed",
-    "components": {
-        "serverapp": "cellfed_server.server_app:app",
-        "clientapp": "cellfed_client.client_app:app",
-    },
-    "config": {"folder": "", "scenario": "", "wait-for-nodes": 1},
-}
-
-
-KEY_HEADER = FLEET_HTTP_PUBLIC_KEY_HEADER
-FLEET_PATH = "/v1/fleet/"
-BULK_CALL = "push-object"
-NODE_CALLS = (
-    *("activate-node", "deactivate-node", "send-node-heartbeat", "get-run", "get-fab"),
-    *("pull-messages", "push-messages", "pull-object", BULK_CALL, "confirm-message-received"),
-)
-"""The Fleet API, less the calls with which a node registers and unregisters itself."""
-
-
-def key_in_header(key: ec.EllipticCurvePublicKey) -> str:
-    """A public key as a node sends it with every request."""
-    return b64encode(public_key_to_bytes(key)).decode()
-
-
-def allow_messages() -> None:
-    """Outside a Flower runtime, `Message(...)` needs an identity to be set."""
-    try:
-        _ = TaskIdentity.run_id
-    except RuntimeError:
-        TaskIdentity.task_id, TaskIdentity.run_id, TaskIdentity.node_id = 1, 1, SUPERLINK_NODE_ID
 
 
 @dataclass(frozen=True)
@@ -74,12 +28,6 @@ class Presence:
     """Changes whenever the node comes back."""
     registered_name: str
     last_heartbeat: float
-
-
-@dataclass(frozen=True)
-class Contact:
-    is_online: bool
-    last_heartbeat: float | None
 
 
 @dataclass(frozen=True)
@@ -179,56 +127,3 @@ class Link:
             node=self._node, run_id=self._run_id, message_object_id=object_id
         )
         self._client.ConfirmMessageReceived(request)
-
-
-class Control:
-    """The Control API of a SuperLink on loopback. Calls raise `httpx.HTTPError`."""
-
-    def __init__(self, address: str) -> None:
-        self._client = ControlHttpClient(f"http://{address}", verify=False)
-
-    def close(self) -> None:
-        self._client.close()
-
-    def is_up(self) -> bool:
-        with suppress(httpx.HTTPError):
-            self._client.ListNodes(control_pb2.ListNodesRequest())
-            return True
-        return False
-
-    def register(self, name: str, key: ec.EllipticCurvePublicKey) -> int:
-        request = control_pb2.RegisterNodeRequest(public_key=public_key_to_bytes(key), name=name)
-        return self._client.RegisterNode(request).node_id
-
-    def unregister(self, node_id: int) -> None:
-        self._client.UnregisterNode(control_pb2.UnregisterNodeRequest(node_id=node_id))
-
-    def contacts(self) -> dict[int, Contact]:
-        """By node id."""
-        contacts = {}
-        for node in self._client.ListNodes(control_pb2.ListNodesRequest()).nodes_info:
-            is_online = node.status == NodeStatus.ONLINE
-            patience = HEARTBEAT_PATIENCE * node.heartbeat_interval
-            contacts[node.node_id] = Contact(is_online, node.online_until - patience if is_online else None)
-        return contacts
-
-    def stop_run(self, run_id: int) -> None:
-        with suppress(httpx.HTTPStatusError):  # it has ended already
-            self._client.StopRun(control_pb2.StopRunRequest(run_id=run_id))
-
-    def start_run(self, config: UserConfig) -> int:
-        """Start our app. Its bundle only names the ServerApp and ClientApp, which are installed."""
-        project = {
-            "project": {"name": "cellfed", "version": version("cellfed")},
-            "tool": {"flwr": {"app": APP}},
-        }
-        bundle, _ = build_fab_from_files({"pyproject.toml": tomli_w.dumps(project).encode()})
-        request = control_pb2.StartRunRequest(
-            fab=Fab(content=bundle), override_config=user_config_to_proto(config)
-        )
-        return self._client.StartRun(request).run_id
-
-    def why_ended(self, run_id: int) -> str | None:
-        """None while the run goes on."""
-        status = self._client.ListRuns(control_pb2.ListRunsRequest(run_id=run_id)).run_dict[run_id].status
-        return f"{status.sub_status} {status.details}".strip() if status.status == "finished" else None
