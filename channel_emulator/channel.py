@@ -126,7 +126,7 @@ class Channel:
     def finish(self, transmission: Transmission, heard: Sequence[int]) -> None:
         """Advance the clock, and note who was heard if they can come back."""
         self.air_seconds += transmission.air_seconds
-        if self.scenario.fleet.population == "nodes" or self.scenario.cell.mobility != "high":
+        if self.scenario.has_lasting_devices:
             for device in heard:
                 self._heard[device] = (self._heard.get(device, (0, 0))[0] + 1, transmission.placement.round)
 

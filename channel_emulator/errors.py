@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
@@ -22,6 +23,16 @@ class DivergedError(ArithmeticError):
 
 class BadUpdateError(ValueError):
     """A device's reply is malformed. The device counts as failed."""
+
+
+@contextmanager
+def one_message_on_error() -> Iterator[None]:
+    """For a command's `main`. Bad input exits with 2, and another fault that we can explain with 1."""
+    try:
+        yield
+    except (InputError, RunError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

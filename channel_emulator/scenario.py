@@ -8,6 +8,8 @@ from channel_emulator.settings import Cell, Choice, Name, Parameters, Radio, Tab
 
 MAX_ROUNDS = 10_000_000
 MAX_FLEET_DEVICES = 10_000
+WALL_TIME_KEYS = ("fleet.deadline_seconds", "fleet.time_scale")
+"""These change how long a run takes, and none of its results."""
 
 Point = Annotated[list[float], Field(min_length=2, max_length=2)]
 
@@ -120,6 +122,11 @@ class Scenario(Table):
     learning: Learning = Learning()
     fleet: Fleet = Fleet()
 
+    @property
+    def has_lasting_devices(self) -> bool:
+        """Whether a device of one round can come back in another."""
+        return self.fleet.population == "nodes" or self.cell.mobility != "high"
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         cell, radio, fleet = self.cell, self.radio, self.fleet
@@ -135,7 +142,7 @@ class Scenario(Table):
         return self
 
     def _check_poisson(self) -> None:
-        if self.radio.scheme == "digital" and self.radio.error_feedback and self.cell.mobility == "high":
+        if self.radio.scheme == "digital" and self.radio.error_feedback and not self.has_lasting_devices:
             raise ValueError(
                 'radio.error_feedback needs devices that come back, and cell.mobility = "high" makes new '
                 'ones in every round. Choose another mobility, or fleet.population = "nodes".'

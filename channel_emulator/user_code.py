@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -36,14 +37,18 @@ def anchor(key: str, value: str, folder: Path) -> str:
     """Make the path in a setting absolute."""
     if key != "fleet.data_dir" and not is_path(value):
         return value
-    path, colon, function = value.rpartition(":") if is_reference(value) else (value, "", "")
-    return f"{(folder / Path(path).expanduser()).resolve()}{colon}{function}"
+    path, function = _split(value)
+    return f"{(folder / path.expanduser()).resolve()}{function}"
+
+
+def named_paths(scenario: Scenario) -> dict[str, tuple[Path, str]]:
+    """By key, the file or folder that a setting names, and the `:FUNCTION` after it, if any."""
+    return {key: _split(value) for key in PATH_KEYS if is_path(value := attrgetter(key)(scenario) or "")}
 
 
 def references(scenario: Scenario) -> dict[str, str]:
     """The scenario's FILE.py:FUNCTION settings, by key."""
-    settings = {key: getattr(getattr(scenario, key.split(".")[0]), key.split(".")[1]) for key in CODE_KEYS}
-    return {key: value for key, value in settings.items() if value and is_reference(value)}
+    return {key: value for key in CODE_KEYS if is_reference(value := attrgetter(key)(scenario) or "")}
 
 
 def sources(scenario: Scenario) -> dict[str, str]:
@@ -82,6 +87,11 @@ def choose(
 def forget_loaded() -> None:
     """Have the next run execute the user's files anew, so that it inherits none of their global state."""
     _execute.cache_clear()
+
+
+def _split(value: str) -> tuple[Path, str]:
+    path, colon, function = value.rpartition(":") if is_reference(value) else (value, "", "")
+    return Path(path), colon + function
 
 
 def _read(key: str, reference: str) -> str:

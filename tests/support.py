@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 from channel_emulator.runs.folder import RunFolder
@@ -24,11 +25,19 @@ def scenario(values=None):
     return build_scenario(values or {})
 
 
+def finish(folder, cores=None):
+    """Train a run to its end in this process, and return its summary."""
+    from cellfed_server.training.loop import train_in_process
+    from cellfed_server.training.preparation import Prepared
+    from cellfed_server.training.roster import own_files
+
+    with closing(Prepared(folder.scenario(), cores, own_files(folder.scenario()))) as prepared:
+        return train_in_process(folder, prepared)
+
+
 def train(path, values=None, cores=None):
     """A quick in-process run."""
-    from cellfed_server.training.loop import train_in_process
-
-    train_in_process(create_run(path, scenario(QUICK | (values or {}))), cores=cores)
+    finish(create_run(path, scenario(QUICK | (values or {}))), cores)
     return RunFolder(path)
 
 

@@ -1,8 +1,9 @@
 """Read a run folder. Nothing here writes, locks, or needs NumPy."""
 
 import json
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,6 +71,25 @@ class RunFolder:
 
     def rounds(self) -> list[dict[str, Any]]:
         return [line for line, _ in self.follow(ROUNDS)]
+
+    def columns(self, fields: Sequence[str]) -> list[list[float]]:
+        """A list for each of these fields of rounds.jsonl, with NaN for null."""
+        summary, lines, path = self.summary(), self.rounds(), self.path / ROUNDS
+        self.check_reaches(summary, len(lines))
+        try:
+            return [
+                [math.nan if line[name] is None else float(line[name]) for line in lines] for name in fields
+            ]
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is damaged: {error!r}. Restore it from a copy.") from error
+
+    def check_reaches(self, summary: Mapping[str, Any], last_round: int) -> None:
+        """A summary that was read before the log never runs ahead of it."""
+        if last_round < summary["rounds"] and summary["status"] not in LIVE_STATUSES:
+            raise InputError(
+                f"{self.path / ROUNDS} is damaged: it ends before round {summary['rounds']}. "
+                "Restore it from a copy."
+            )
 
     def follow(self, name: str, offset: int = 0) -> Iterator[tuple[dict[str, Any], int]]:
         """The whole lines of a log from a byte offset on, each with the offset that follows it."""

@@ -58,7 +58,7 @@ class Ledger:
         self.failed += outcome.count(Status.FAILED)
         self.energy += float(outcome.transmission.energy.sum())
         self.uplink_bytes += delivered * outcome.upload_bytes
-        if scenario.fleet.population == "nodes" or scenario.cell.mobility != "high":
+        if scenario.has_lasting_devices:
             for device, status in zip(
                 placement.occupants.devices.tolist(), outcome.status.tolist(), strict=True
             ):

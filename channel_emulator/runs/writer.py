@@ -5,7 +5,7 @@ import os
 import platform
 import threading
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
@@ -51,6 +51,13 @@ def create_run(path: Path, scenario: Scenario, *, source: str = "cellfed") -> Ru
         replace_file(path / names.SCENARIO, to_toml(scenario).encode())
         replace_file(path / names.SUMMARY, to_json(summary, indent=2))
     return folder
+
+
+def check_resumable(folder: RunFolder) -> None:
+    """Refuse a folder that is in use, damaged, or a user's own app's."""
+    with closing(RunWriter(folder)) as writer:
+        if writer.summary.get("source") == "app":
+            raise InputError(f"{folder.path} was written by your own Flower app. Only that app can run it.")
 
 
 def _lock(folder: RunFolder) -> Any:

@@ -42,11 +42,11 @@ def why_no_bound(scenario: Scenario) -> str | None:
 def sources_of_bias(scenario: Scenario) -> list[str]:
     """What makes it matter which devices are delivered, and not only how many."""
     radio, fleet = scenario.radio, scenario.fleet
-    devices_last = scenario.cell.mobility != "high" or fleet.population == "nodes"
+    is_scheduled = radio.scheduler != "hopping"
     sources = {
         "an analog sum without plain truncated inversion": not is_aligned(radio),
         "a rule of your own": is_reference(radio.scheduler) or is_reference(radio.power_control),
-        "a scheduler over devices that come back": radio.scheduler != "hopping" and devices_last,
+        "a scheduler over devices that come back": is_scheduled and scenario.has_lasting_devices,
         'learning.partition = "position"': scenario.learning.partition == "position",
         "fleet.positions": bool(fleet.positions),
     }

@@ -12,6 +12,7 @@ from support import CELLFED, QUICK, ROOT, as_arguments, cellfed, wait_until
 
 from cellfed_client.flower_environment import flower_environment
 from cellfed_server.local.processes import free_port
+from cellfed_server.local.tether import is_alive
 from channel_emulator.runs.folder import FINAL_STATUSES, RunFolder
 
 HERE = Path(__file__).parent
@@ -57,12 +58,6 @@ class Process:
                 process.kill()
         self.process.wait()
         wait_until(lambda: not any(map(is_alive, family)))
-
-
-def is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 class Lab:

@@ -16,9 +16,10 @@ from pathlib import Path
 from statistics import median
 
 import psutil
-from deploy.lab import SMALL, Lab, is_alive
+from deploy.lab import SMALL, Lab
 from support import as_arguments, train, wait_until
 
+from cellfed_server.local.tether import is_alive
 from channel_emulator.runs.folder import FINAL_STATUSES, RunFolder
 
 NODES = ("pi-1", "pi-2")

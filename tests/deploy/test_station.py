@@ -8,11 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from deploy.lab import HERE, SMALL, finished, fleet, is_alive, last_cell
+from deploy.lab import HERE, SMALL, finished, fleet, last_cell
 from support import ROOT, as_arguments, train, wait_until
 
 from cellfed_client.flower_environment import flower_environment
 from cellfed_server.local.processes import free_port
+from cellfed_server.local.tether import is_alive
 from cellfed_server.station import kit
 from cellfed_server.station.home import Home
 from channel_emulator.runs.folder import RunFolder

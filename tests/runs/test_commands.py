@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
-from support import CELLFED, QUICK, ROOT, as_arguments, cellfed, train, wait_until
+from support import CELLFED, QUICK, ROOT, as_arguments, cellfed, finish, train, wait_until
 
 from channel_emulator.runs.folder import RunFolder
 
@@ -140,19 +140,18 @@ def test_real_nodes_give_the_in_process_model_and_leave_nothing_behind(tmp_path,
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
 def test_ctrl_c_or_a_crash_leaves_nothing_running_and_a_run_that_resumes(tmp_path, ending):
-    from cellfed_server.training.loop import train_in_process
     from channel_emulator.runs.writer import create_run
     from channel_emulator.scenario_file import load_scenario
 
     example = ROOT / "examples" / "own-task" / "scenario.toml"
-    expected = train_in_process(create_run(tmp_path / "whole", load_scenario(example)))
+    expected = finish(create_run(tmp_path / "whole", load_scenario(example)))
     with running("run", example, "--nodes", 1, "--out", tmp_path / "run") as (process, family):
         wait_until(has_rounds(tmp_path / "run", 2), 300)
         assert len(family()) > 4
         process.send_signal(getattr(signal, ending))
         assert process.wait(60) == (130 if ending == "SIGINT" else -9)
         wait_until(lambda: not family(), 30)
-    assert train_in_process(RunFolder(tmp_path / "run"))["model_sha256"] == expected["model_sha256"]
+    assert finish(RunFolder(tmp_path / "run"))["model_sha256"] == expected["model_sha256"]
 
 
 def test_two_runs_at_once_share_no_port_and_no_folder(tmp_path):

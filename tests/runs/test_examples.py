@@ -6,13 +6,12 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from support import ROOT, wait_until
+from support import ROOT, finish, wait_until
 
 from cellfed_client.data.catalog import data_root
 from cellfed_client.flower_environment import flower_environment
 from cellfed_server.local.processes import Child, free_port
 from cellfed_server.local.superlink import SuperLink
-from cellfed_server.training.loop import train_in_process
 from channel_emulator.runs.folder import RunFolder
 from channel_emulator.runs.writer import create_run
 from channel_emulator.scenario_file import load_scenario
@@ -28,7 +27,7 @@ SMALL = [
 
 def run_example(path, name, *overrides):
     folder = create_run(path, load_scenario(EXAMPLES / name, overrides))
-    train_in_process(folder)
+    finish(folder)
     return folder
 
 
@@ -129,4 +128,4 @@ def test_a_batch_norm_model_learns_fashion_mnist(tmp_path, scheme):
     folder = create_run(
         tmp_path, load_scenario(None, [*settings, "cell.density=1", f"radio.scheme={scheme}"])
     )
-    assert train_in_process(folder)["accuracy"] > 0.6
+    assert finish(folder)["accuracy"] > 0.6

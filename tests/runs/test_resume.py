@@ -5,10 +5,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import ROOT, cellfed, train
+from support import ROOT, cellfed, finish, train
 
 from cellfed_server.training import loop, recorder
-from cellfed_server.training.loop import train_in_process
 from channel_emulator.errors import InputError, RunError
 from channel_emulator.runs.files import replace_file
 from channel_emulator.runs.folder import RunFolder
@@ -66,7 +65,7 @@ def test_a_resumed_run_is_the_unbroken_run(tmp_path, monkeypatch, values):
     with (broken.path / "rounds.jsonl").open("a") as log:
         log.write('{"round": 4}\n{"round": 5, "in_c')
     varying = {"wall_seconds": 0, "created_at": 0}
-    assert train_in_process(broken) | varying == whole.summary() | varying
+    assert finish(broken) | varying == whole.summary() | varying
     assert timeless(broken) == timeless(whole)
     assert (broken.path / "cells.jsonl").read_bytes() == (whole.path / "cells.jsonl").read_bytes()
 
@@ -84,10 +83,10 @@ def test_a_full_disk_is_named_and_the_last_checkpoint_stays_whole(tmp_path, monk
         patch.setattr(os, "fsync", fsync)
         patch.setattr(recorder, "CHECKPOINT_SECONDS", 0)
         with pytest.raises(RunError, match=r"checkpoint\.safetensors: No space left"):
-            train_in_process(broken)
+            finish(broken)
     assert broken.summary()["status"] == "failed"
     assert (broken.path / "checkpoint.safetensors").read_bytes() == saved
-    assert train_in_process(broken)["model_sha256"] == whole.summary()["model_sha256"]
+    assert finish(broken)["model_sha256"] == whole.summary()["model_sha256"]
 
 
 def flip_last_byte(content):
@@ -115,7 +114,7 @@ def test_a_damaged_newer_or_edited_folder_is_refused_untouched(tmp_path, monkeyp
     (tmp_path / name).write_bytes(damage((tmp_path / name).read_bytes()))
     before = contents(tmp_path)
     with pytest.raises(InputError, match=message):
-        train_in_process(folder)
+        finish(folder)
     assert contents(tmp_path) == before
 
 
@@ -125,7 +124,7 @@ def test_an_edited_rule_file_is_not_resumed(tmp_path, monkeypatch):
     folder = interrupted(tmp_path / "run", {"radio.scheduler": f"{rule}:pick"}, monkeypatch)
     rule.write_text("def pick(view):\n    return [1]\n")
     with pytest.raises(InputError, match=r"radio\.scheduler, or the file that it names, has changed"):
-        train_in_process(folder)
+        finish(folder)
 
 
 def test_two_resumes_cannot_both_write(tmp_path, monkeypatch):
@@ -141,7 +140,7 @@ def test_a_folder_of_format_1_opens_and_resumes(tmp_path):
         cell["status"].count(0) for cell, _ in folder.follow("cells.jsonl")
     ]
     assert (folder.summary()["status"], len(before)) == ("stopped", 3)
-    assert train_in_process(folder)["status"] == "finished"
+    assert finish(folder)["status"] == "finished"
     assert folder.rounds()[:3] == before
     assert folder.rounds()[-1]["loss"] < before[-1]["loss"]
 

@@ -1,24 +1,18 @@
 import json
+import shutil
 import signal
 import subprocess
-from contextlib import suppress
 
 import psutil
 import pytest
-from support import CELLFED, wait_until
+from support import CELLFED, finish, wait_until
 
+from cellfed_server.local.tether import is_alive
 from cellfed_server.studies.folder import StudyFolder
 from cellfed_server.studies.writer import locked
-from cellfed_server.training.loop import train_in_process
 from channel_emulator.errors import InputError
 from channel_emulator.runs.folder import RunFolder
 from channel_emulator.runs.writer import create_run
-
-
-def has_ended(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 def test_a_grid_gives_a_row_a_run_with_the_same_cells_and_no_models(bench):
@@ -32,7 +26,7 @@ def test_a_grid_gives_a_row_a_run_with_the_same_cells_and_no_models(bench):
     places = [[line["x"] for line, _ in run.follow("cells.jsonl")] for run in runs]
     assert places[0] == places[2] != places[1] == places[3]
     assert not list(bench.out.rglob("*.safetensors"))
-    alone = train_in_process(create_run(bench.path / "alone", runs[3].scenario()))
+    alone = finish(create_run(bench.path / "alone", runs[3].scenario()))
     assert alone["model_sha256"] == rows[3]["model_sha256"]
 
     bench.sweep("--keep-models")
@@ -84,6 +78,22 @@ def test_a_run_that_fails_or_crashes_spares_the_rest_and_is_tried_again(bench):
     assert len(set(bench.column("model_sha256"))) == 1
 
 
+@pytest.mark.parametrize(("new", "reason"), [(b'"format": 2', "Upgrade"), (b"\0", "is damaged")])
+def test_a_damaged_or_newer_run_is_named_and_left_untouched(bench, new, reason):
+    bench.write({"paths": 1})
+    bench.sweep()
+    run = bench.out / bench.column("run")[0]
+    (run / "summary.json").write_bytes((run / "summary.json").read_bytes().replace(b'"format": 1', new))
+    before = {file: file.read_bytes() for file in run.iterdir()}
+    bench.write({"paths": 2})
+    result = bench.sweep()
+    assert (result.exit_code, bench.column("status")) == (1, ["damaged", "finished"])
+    assert "0 done, 1 damaged, 1 to do" in result.stdout and reason in result.stdout
+    assert {file: file.read_bytes() for file in run.iterdir()} == before
+    shutil.rmtree(run)
+    assert bench.sweep().exit_code == 0
+
+
 def test_divergence_sets_the_exit_status_and_an_empty_cell_does_not(bench):
     bench.write({"cell.density": [0]})
     assert (bench.sweep().exit_code, bench.column("status")) == (0, ["empty_cell"])
@@ -105,7 +115,7 @@ def test_a_sweep_that_is_stopped_leaves_no_worker_and_goes_on_to_the_same_result
             assert sweep.wait(120) == status
         finally:
             sweep.kill()
-    wait_until(lambda: has_ended(worker))
+    wait_until(lambda: not is_alive(worker))
     begun = {run.name: RunFolder(run).rounds()[0] for run in (bench.out / "runs").iterdir()}
     assert len(begun) == 3
 

@@ -2,16 +2,13 @@
 
 import pkgutil
 import signal
-import sys
 from importlib import import_module
 
 import typer
 
 from cellfed_client.flower_environment import keep_flower_offline
 from cellfed_server.cli import commands
-from channel_emulator.errors import InputError, RunError
-
-BAD_INPUT = 2
+from channel_emulator.errors import one_message_on_error
 
 
 def build_app() -> typer.Typer:
@@ -30,8 +27,5 @@ def build_app() -> typer.Typer:
 def main() -> None:
     keep_flower_offline()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
-    try:
+    with one_message_on_error():
         build_app()(prog_name="cellfed")
-    except (InputError, RunError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)

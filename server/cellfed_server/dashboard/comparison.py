@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from cellfed_server.comparing import baseline_index, differing_keys, settings_in_force
 from cellfed_server.dashboard.catalog import Catalog, explain, read_summary
 from cellfed_server.dashboard.history import caught_up, read_rounds
-from cellfed_server.dashboard.runs import true_settings
 from channel_emulator.errors import InputError
 
 MAX_RUNS = 8
@@ -14,7 +14,7 @@ CURVE_FIELDS = ("round", "air_seconds", "wall_seconds", "accuracy", "loss")
 
 
 def compare(catalog: Catalog, run_ids: Sequence[str]) -> dict[str, Any]:
-    """Accuracy lost is against the first run on the ideal channel, or else the first run."""
+    """The baseline comes first, and accuracy lost is against it."""
     if len(run_ids) > MAX_RUNS:
         raise InputError(f"{len(run_ids)} runs are too many to tell apart. Choose up to {MAX_RUNS}.")
     runs, problems = [], []
@@ -23,16 +23,13 @@ def compare(catalog: Catalog, run_ids: Sequence[str]) -> dict[str, Any]:
             runs.append(_contender(catalog, run_id))
         except (InputError, OSError) as error:
             problems.append(explain(error))
-    runs.sort(key=lambda run: run["settings"]["radio.scheme"] != "ideal")
+    settings = [run["settings"] for run in runs]
+    if runs:
+        runs.insert(0, runs.pop(baseline_index(settings)))
     for run in runs:
         best, own = runs[0]["summary"]["accuracy"], run["summary"]["accuracy"]
         run["accuracy_lost"] = None if best is None or own is None else best - own
-    return {"runs": runs, "differing": differing([run["settings"] for run in runs]), "problems": problems}
-
-
-def differing(settings: Sequence[dict[str, Any]]) -> list[str]:
-    keys = dict.fromkeys(key for one in settings for key in one)
-    return [key for key in keys if any(one.get(key) != settings[0].get(key) for one in settings)]
+    return {"runs": runs, "differing": differing_keys(settings), "problems": problems}
 
 
 def thinned(points: list[Any]) -> list[Any]:
@@ -49,6 +46,6 @@ def _contender(catalog: Catalog, run_id: str) -> dict[str, Any]:
         "name": catalog.name(run_id),
         "summary": caught_up(summary, rounds[-1] if rounds else None).model_dump(),
         "mean_delivered": sum(one.delivered for one in rounds) / len(rounds) if rounds else None,
-        "settings": true_settings(folder.scenario(), summary),
+        "settings": settings_in_force(folder.scenario(), summary.source),
         "curve": {name: [getattr(one, name) for one in drawn] for name in CURVE_FIELDS},
     }

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from cellfed_server.comparing import settings_in_force
 from cellfed_server.dashboard.catalog import Catalog, Entry, explain, read_summary
 from cellfed_server.dashboard.history import caught_up, last_round, rounds_after
 from cellfed_server.dashboard.nodes import describe_nodes, is_fresh
 from cellfed_server.dashboard.records import Fleet, Station, Summary
 from cellfed_server.dashboard.theory import theory_beside
 from channel_emulator.errors import InputError
-from channel_emulator.runs.folder import FLEET, LIVE_STATUSES, MODEL, ROUNDS, RunFolder
+from channel_emulator.runs.folder import FLEET, LIVE_STATUSES, MODEL, RunFolder
 from channel_emulator.scenario import Scenario
 from channel_emulator.scenario_file import flatten
 
@@ -16,16 +17,8 @@ PAGE_ROWS = 50
 DEFAULTS = flatten(Scenario().model_dump())
 
 
-def true_settings(scenario: Scenario, summary: Summary) -> dict[str, Any]:
-    """By dotted key. A user's own app has a [learning] table, but does not go by it."""
-    settings = flatten(scenario.model_dump())
-    if summary.source != "app":
-        return settings
-    return {key: value for key, value in settings.items() if not key.startswith("learning.")}
-
-
 def changed_settings(scenario: Scenario, summary: Summary) -> dict[str, Any]:
-    settings = true_settings(scenario, summary)
+    settings = settings_in_force(scenario, summary.source)
     return {key: value for key, value in settings.items() if value != DEFAULTS.get(key)}
 
 
@@ -52,7 +45,7 @@ def describe_run(catalog: Catalog, run_id: str, cursor: str) -> dict[str, Any]:
         "path": str(folder.path),
         "study": catalog.study_of(run_id),
         "summary": summary.model_dump(),
-        "settings": true_settings(scenario, summary),
+        "settings": settings_in_force(scenario, summary.source),
         "changed": changed_settings(scenario, summary),
         "planned_rounds": scenario.learning.rounds,
         "theory": theory_beside(scenario),
@@ -140,7 +133,5 @@ def _row(catalog: Catalog, entry: Entry) -> dict[str, Any]:
 def _check_whole(folder: RunFolder, summary: Summary) -> Summary:
     """Return the summary as of the log's last round, which a summary never runs ahead of."""
     last = last_round(folder)
-    if (last.round if last else 0) < summary.rounds and summary.status not in LIVE_STATUSES:
-        path = folder.path / ROUNDS
-        raise InputError(f"{path} is damaged: it ends before round {summary.rounds}. Restore it from a copy.")
+    folder.check_reaches(vars(summary), last.round if last else 0)
     return caught_up(summary, last)

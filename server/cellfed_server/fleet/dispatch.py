@@ -27,7 +27,7 @@ class Dispatcher:
     def __init__(self, prepared: Prepared, link: Link, writer: RunWriter, wait_for_nodes: int) -> None:
         self._scenario, self._layout, self._writer = prepared.scenario, prepared.layout, writer
         self._fleet = Fleet(link, writer, prepared.job.model_dump_json())
-        self._is_pinned = self._scenario.fleet.population == "nodes"
+        self.is_node_a_device = self._scenario.fleet.population == "nodes"
         self._wanted = self._scenario.fleet.devices or wait_for_nodes
         self._has_begun = False
         self._node_of: dict[int, int] = {}
@@ -39,7 +39,7 @@ class Dispatcher:
             self._wait_for(len(roster), until=time.monotonic() + REJOIN_SECONDS)
         self._wait_for(1 if self._has_begun or roster else self._wanted)
         self._has_begun = True
-        if not self._is_pinned:
+        if not self.is_node_a_device:
             return set()
         available = {node.statistics.name: node.node_id for node in self._available()}
         roster += in_natural_order(available.keys() - set(roster))
@@ -48,9 +48,7 @@ class Dispatcher:
 
     def train(self, request: Request, model: list[bytes], orders: list[Order]) -> Iterator[Upload | Failure]:
         waiting, losses = list(orders), dict.fromkeys((order.device for order in orders), 0)
-        if self._is_pinned:
-            if request.form == "sum":  # one device's floats are half the bytes of its sum
-                request = request.model_copy(update={"form": "raw"})
+        if self.is_node_a_device:
             self._ask_own_nodes(request, model, waiting)
             waiting = []
         self._polling.begin()
@@ -62,7 +60,7 @@ class Dispatcher:
             news = [*self._fleet.poll(_MAX_POLL_SECONDS), *self._overdue()]
             for node, errand, answer in news:
                 self._polling.note_news()
-                if answer.is_lost and not self._is_pinned:
+                if answer.is_lost and not self.is_node_a_device:
                     node.statistics.failures += 1
                     for order in errand.orders or ():
                         losses[order.device] += 1

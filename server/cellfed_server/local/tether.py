@@ -42,12 +42,12 @@ def main(command: list[str]) -> int:
             with suppress(psutil.Error):
                 end(process)
         deadline = time.monotonic() + GRACE_SECONDS
-        while any(map(_is_alive, family)) and time.monotonic() < deadline:
+        while any(map(is_alive, family)) and time.monotonic() < deadline:
             time.sleep(0.02)
     return child.wait()
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def is_alive(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False

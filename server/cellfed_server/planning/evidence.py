@@ -11,7 +11,7 @@ import numpy as np
 from cellfed_server.studies.folder import StudyFolder
 from channel_emulator.arrays import Floats, Ints
 from channel_emulator.errors import InputError
-from channel_emulator.runs.folder import ROUNDS, RunFolder
+from channel_emulator.runs.folder import RunFolder
 from channel_emulator.scenario import Scenario
 from channel_emulator.scenario_file import flatten
 
@@ -66,13 +66,8 @@ def read_run(folder: RunFolder) -> Run:
             f"{folder.path} diverged, so it tells no time to a target. Lower learning.learning_rate, "
             "or leave its scheme out with --scheme."
         )
-    lines = folder.rounds()
-    try:
-        delivered = np.array([line["delivered"] for line in lines], np.int64)
-        accuracy = np.array([line["accuracy"] for line in lines], float)
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{folder.path / ROUNDS} is damaged: {error!r}. Restore it from a copy.") from error
-    return Run(folder.path, folder.scenario(), delivered, accuracy)
+    delivered, accuracy = np.array(folder.columns(["delivered", "accuracy"]))
+    return Run(folder.path, folder.scenario(), delivered.astype(np.int64), accuracy)
 
 
 def first_difference(theirs: dict[str, Any], ours: dict[str, Any]) -> str | None:

@@ -3,23 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
+from cellfed_server.comparing import baseline_index, differing_keys, settings_in_force
 from cellfed_server.studies.averages import Row
 from cellfed_server.studies.settings import Setting
-from channel_emulator.scenario_file import flatten
 
 
 def compare_runs(runs: Sequence[Setting]) -> list[Row]:
-    """The baseline is the first run on the ideal channel, or else the first run."""
     if len(runs) < 2:
         return []
-    baseline = next((run for run in runs if run.scenario and run.scenario.radio.scheme == "ideal"), runs[0])
+    baseline = runs[baseline_index([_settings(run) for run in runs])]
     return [_row(run, baseline) for run in runs if run is not baseline]
 
 
 def _row(run: Setting, baseline: Setting) -> Row:
     own, other = run.summaries[run.label], baseline.summaries[baseline.label]
-    has_app = "app" in (own.get("source"), other.get("source"))
-    mine, theirs = _settings(run, has_app), _settings(baseline, has_app)
+    mine, theirs = _settings(run), _settings(baseline)
     return {
         "run": run.label,
         "baseline": baseline.label,
@@ -30,17 +28,19 @@ def _row(run: Setting, baseline: Setting) -> Row:
         },
         "never_heard": own.get("never_heard", []),
         "settings_changed": "; ".join(
-            f"{key}: {theirs.get(key, 'unset')} → {mine.get(key, 'unset')}"
-            for key in theirs | mine
-            if mine.get(key) != theirs.get(key)
+            f"{key}: {_spelled(theirs.get(key))} → {_spelled(mine.get(key))}"
+            for key in differing_keys([theirs, mine])
         ),
     }
 
 
-def _settings(run: Setting, has_app: bool) -> dict[str, Any]:
-    """An app trains in its own way, so its [learning] table says nothing."""
-    unknown = {"learning"} if has_app else None
-    return flatten(run.scenario.model_dump(exclude_none=True, exclude=unknown)) if run.scenario else {}
+def _settings(run: Setting) -> dict[str, Any]:
+    assert run.scenario, "a single run always has one"
+    return settings_in_force(run.scenario, run.summaries[run.label].get("source"))
+
+
+def _spelled(value: Any) -> str:
+    return "unset" if value is None else str(value)
 
 
 def _minus(one: float | None, other: float | None) -> float | None:

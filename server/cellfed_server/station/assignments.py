@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from contextlib import closing
 from pathlib import Path
 
 from cellfed_server.run_names import fresh_run_path
 from cellfed_server.station.home import Assignment, Home
 from channel_emulator.errors import InputError
 from channel_emulator.runs.folder import FINAL_STATUSES, SUMMARY, RunFolder
+from channel_emulator.runs.writer import check_resumable, create_run
 from channel_emulator.scenario import Scenario
 from channel_emulator.user_code import sources
 
@@ -35,7 +35,9 @@ def open_with(home: Home, runs: Path, scenario: Scenario) -> None:
         last = home.assignment()
         if last.opening_scenario != digest or last.run is None or not (last.run / SUMMARY).exists():
             _check_in_child(scenario)
-            home.write(Assignment(run=_create(runs, scenario), opening_scenario=digest))
+            home.write(
+                Assignment(run=create_run(fresh_run_path(runs), scenario).path, opening_scenario=digest)
+            )
 
 
 def submit(home: Home, run: Scenario | RunFolder) -> Path:
@@ -45,11 +47,13 @@ def submit(home: Home, run: Scenario | RunFolder) -> Path:
         if busy := active_run(last):
             raise InputError(f"The station is busy with {busy.path}. Let it finish, or run: cellfed stop")
         if isinstance(run, RunFolder):
-            _check_resumable(run)
+            if run.summary()["status"] in FINAL_STATUSES:
+                raise InputError(f"The run in {run.path} has ended. Submit its scenario.toml to repeat it.")
+            check_resumable(run)
             path = run.path
         else:
             check_trainable(run)
-            path = _create(runs, run)
+            path = create_run(fresh_run_path(runs), run).path
         home.write(last.model_copy(update={"run": path, "is_stopped": False}))
     return path
 
@@ -64,16 +68,6 @@ def stop(home: Home) -> RunFolder:
     return folder
 
 
-def _check_resumable(folder: RunFolder) -> None:
-    from channel_emulator.runs.writer import RunWriter
-
-    with closing(RunWriter(folder)) as writer:  # refuses a folder that is in use or damaged
-        if writer.summary["status"] in FINAL_STATUSES:
-            raise InputError(f"The run in {folder.path} has ended. Submit its scenario.toml to repeat it.")
-        if writer.summary.get("source") == "app":
-            raise InputError(f"{folder.path} was written by your own Flower app. Only that app can run it.")
-
-
 def _check_in_child(scenario: Scenario) -> None:
     """The station itself lives for months, and would keep torch's 300 MB for all of them."""
     from concurrent.futures import ProcessPoolExecutor
@@ -81,9 +75,3 @@ def _check_in_child(scenario: Scenario) -> None:
 
     with ProcessPoolExecutor(1, get_context("spawn")) as child:
         child.submit(check_trainable, scenario).result()
-
-
-def _create(runs: Path, scenario: Scenario) -> Path:
-    from channel_emulator.runs.writer import create_run
-
-    return create_run(fresh_run_path(runs), scenario).path

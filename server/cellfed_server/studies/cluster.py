@@ -13,13 +13,14 @@ from typing import Any
 
 import distributed
 
-from cellfed_server.studies.inputs import Inputs, named_paths
+from cellfed_server.studies.inputs import Inputs
 from cellfed_server.studies.orders import Answer, Order
 from cellfed_server.studies.processes import WorkerProcesses
 from channel_emulator.errors import InputError, RunError
 from channel_emulator.runs.files import replace_file, writing
 from channel_emulator.runs.folder import CELLS, MODEL, ROUNDS, SCENARIO, SUMMARY
 from channel_emulator.scenario_file import changed, to_toml
+from channel_emulator.user_code import named_paths
 
 MAX_SHIPPED_BYTES = 500_000_000
 CONNECT_SECONDS = 10

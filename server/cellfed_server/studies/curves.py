@@ -15,8 +15,7 @@ from cellfed_server.studies.intervals import (
     resampling_weights,
 )
 from channel_emulator.arrays import Floats
-from channel_emulator.errors import InputError
-from channel_emulator.runs.folder import ROUNDS, RunFolder
+from channel_emulator.runs.folder import RunFolder
 from channel_emulator.scenario import Scenario
 
 Measure = Literal["accuracy", "loss"]
@@ -35,16 +34,10 @@ class SamplePath:
 
     @classmethod
     def read(cls, folder: RunFolder, seed: int, summary: dict[str, Any]) -> Self:
-        lines = folder.rounds()
-        try:
-            table = np.array([[line[field] for field in _FIELDS] for line in lines], float)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{folder.path / ROUNDS} is damaged. Restore it from a copy.") from error
-        if len(lines) < summary["rounds"]:
-            raise InputError(f"{folder.path / ROUNDS} ends before round {summary['rounds']}. Restore it.")
-        table = table.reshape(-1, len(_FIELDS))
-        is_kept = ~np.isnan(table[:, 3:]).all(axis=1) | (table[:, 0] == len(lines))
-        return cls(seed, summary, dict(zip(_FIELDS, table[is_kept].T, strict=True)))
+        log = dict(zip(_FIELDS, np.array(folder.columns(_FIELDS)), strict=True))
+        is_kept = ~np.isnan(log["accuracy"]) | ~np.isnan(log["loss"])
+        is_kept[-1:] = True
+        return cls(seed, summary, {field: column[is_kept] for field, column in log.items()})
 
     @property
     def is_empty(self) -> bool:

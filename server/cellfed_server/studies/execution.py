@@ -84,7 +84,7 @@ def _time(prepared: Prepared, start_seconds: float) -> Speed:
         number < prepared.scenario.learning.rounds and time.perf_counter() - started < _TIMING_SECONDS
     ):
         number += 1
-        _, outcome = prepared.strategy.train_round(number, model, workers, roster)
+        outcome = prepared.strategy.train_round(number, model, workers, roster).outcome
         trained = outcome.status.size if prepared.scenario.fleet.train_all else len(outcome.senders)
         updates += trained + ROUND_COST_IN_UPDATES
     trained_at, timed = time.perf_counter(), min(len(targets), _TIMED_SAMPLES)

@@ -96,7 +96,7 @@ class StudyFolder:
         try:
             summary = folder.summary() if (folder.path / SUMMARY).exists() else {"status": "pending"}
         except InputError as error:
-            summary = {"status": "damaged", "message": str(error)}
+            summary = {"status": "damaged", "message": f"{error} To run it anew, delete its folder."}
         if failure is not None and summary["status"] not in FINAL_STATUSES:
             summary |= {"status": "failed", "message": failure}
         return summary

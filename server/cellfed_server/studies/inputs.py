@@ -10,24 +10,11 @@ from pathlib import Path
 from typing import Self
 
 from channel_emulator.errors import InputError
-from channel_emulator.scenario import Scenario
+from channel_emulator.scenario import WALL_TIME_KEYS, Scenario
 from channel_emulator.scenario_file import flatten
-from channel_emulator.user_code import PATH_KEYS, is_path, is_reference
+from channel_emulator.user_code import named_paths
 
 _NAME_DIGITS = 12
-_LEAVE_RESULTS_ALONE = ("fleet.deadline_seconds", "fleet.time_scale")
-
-
-def named_paths(scenario: Scenario) -> dict[str, tuple[Path, str]]:
-    """By key, the file or folder that a setting names, and the `:FUNCTION` after it, if any."""
-    found = {}
-    for key in PATH_KEYS:
-        table, name = key.split(".")
-        value = getattr(getattr(scenario, table), name)
-        if value and is_path(value):
-            path, colon, function = value.rpartition(":") if is_reference(value) else (value, "", "")
-            found[key] = Path(path), colon + function
-    return found
 
 
 @dataclass(frozen=True)
@@ -94,5 +81,5 @@ class Inputs:
     def settings_digest(self, scenario: Scenario) -> str:
         """Of everything but the seed that decides a result. A file counts by its content, wherever it is."""
         settings = flatten(scenario.model_dump(exclude={"seed"}, exclude_none=True)) | self.digests(scenario)
-        deciding = {key: value for key, value in settings.items() if key not in _LEAVE_RESULTS_ALONE}
+        deciding = {key: value for key, value in settings.items() if key not in WALL_TIME_KEYS}
         return hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()[:_NAME_DIGITS]

@@ -34,6 +34,7 @@ class SweepProgress:
         self._shares = {name: one / total if total else 1 / len(seconds) for name, one in seconds.items()}
         self._estimated_seconds, self._done_share, self._done, self._failed = estimated_seconds, 0.0, 0, 0
         self._started = self._printed_at = time.monotonic()
+        self._printed = ""
         self._console = Console(stderr=True, markup=False, highlight=False)
         self.bar = Progress(
             BarColumn(bar_width=30),
@@ -61,9 +62,13 @@ class SweepProgress:
         left = duration(whole_seconds * (1 - share))
         text = f"{self._done}/{len(self._shares)} runs{failed}, about {left} left"
         self.bar.update(self._task, completed=share, description=text, refresh=True)
-        if not self._console.is_terminal and now - self._printed_at > _PLAIN_LINE_SECONDS:
+        if (
+            not self._console.is_terminal
+            and now - self._printed_at > _PLAIN_LINE_SECONDS
+            and text != self._printed
+        ):
             self._console.print(text)
-            self._printed_at = now
+            self._printed, self._printed_at = text, now
 
 
 def closing_summary(writer: StudyWriter) -> str:

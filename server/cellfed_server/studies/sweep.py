@@ -60,7 +60,21 @@ class Sweep:
                 pass
 
     def pending(self) -> dict[str, Order]:
-        return {name: order for name, order in self.orders.items() if self._find_done(name) is None}
+        damaged = self.damaged()
+        return {
+            name: order
+            for name, order in self.orders.items()
+            if name not in damaged and self._find_done(name) is None
+        }
+
+    def damaged(self) -> set[str]:
+        """Runs that cannot be read. They are reported, and never written over."""
+        return {
+            name
+            for folder, manifest in self._manifests.items()
+            for name in manifest.run_names
+            if folder.summary(name)["status"] == "damaged"
+        }
 
     def _find_done(self, name: str) -> Path | None:
         return next(filter(None, (find_done(one, name, self._keep_models) for one in self._manifests)), None)

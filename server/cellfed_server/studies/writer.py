@@ -76,7 +76,7 @@ class StudyWriter:
         own = self.folder.run(name).path
         if failure is not None:
             self.manifest.failures[name] = failure
-        elif source != own:
+        elif source != own and self.summaries[name]["status"] != "damaged":
             partial = own.with_name(f".{name}")
             with writing(own):
                 shutil.copytree(source, partial, dirs_exist_ok=True)

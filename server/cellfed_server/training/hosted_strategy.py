@@ -1,6 +1,7 @@
 """`ChannelStrategy` for our own ClientApp, whose nodes host devices and know the channel's codec."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
@@ -19,7 +20,7 @@ from channel_emulator.flower.records import to_record
 from channel_emulator.flower.strategy import ChannelStrategy
 from channel_emulator.geometry import area_share
 from channel_emulator.uplink import RoundOutcome
-from channel_emulator.upload import Form
+from channel_emulator.upload import Form, Upload
 
 
 class _DeviceGrid(Grid):
@@ -36,6 +37,15 @@ class _DeviceGrid(Grid):
 
     set_run = create_message = push_messages = pull_messages = send_and_receive = _unused
     run = property(_unused)
+
+
+@dataclass(frozen=True)
+class TrainedRound:
+    model: NamedArrays
+    outcome: RoundOutcome
+    request: Request
+    unanswered: list[Order]
+    """Devices that a node played and left out, because their updates were not usable numbers."""
 
 
 class HostedChannelStrategy(ChannelStrategy):
@@ -55,8 +65,8 @@ class HostedChannelStrategy(ChannelStrategy):
 
     def train_round(
         self, round_number: int, model: NamedArrays, workers: Workers, roster: list[str]
-    ) -> tuple[NamedArrays, RoundOutcome]:
-        """Draw the cell, have those who will be heard train, and return the next model."""
+    ) -> TrainedRound:
+        """Draw the cell, have those who will be heard train, and step the model."""
         uplink = self.uplink
         offline = workers.muster(roster)
         self._open(model)
@@ -64,11 +74,8 @@ class HostedChannelStrategy(ChannelStrategy):
         occupants = uplink.place(round_number, named, pinned_devices(self._scenario, roster)).occupants
         devices = occupants.devices.tolist()
 
-        record, config, rate = (
-            to_record(model),
-            ConfigRecord(),
-            learning_rate(self._scenario.learning, round_number),
-        )
+        record, config = to_record(model), ConfigRecord()
+        rate = learning_rate(self._scenario.learning, round_number)
         if isinstance(self.inner, FedSGD):
             self.inner.learning_rate = rate
         messages = self.inner.configure_train(
@@ -79,46 +86,52 @@ class HostedChannelStrategy(ChannelStrategy):
         invited = uplink.invite(sampled, offline)
 
         shares = dict(zip(devices, area_share(self._scenario.cell, occupants.points).tolist(), strict=True))
-        orders = {
-            device: Order(
+        orders = [
+            Order(
                 device=device,
                 amplitude=amplitude,
                 area_share=shares[device],
                 name=roster[device] if roster else None,
             )
             for device, amplitude in invited.items()
-        }
-        self.request = Request(
+        ]
+        request = Request(
             job=self._job_json,
             round=round_number,
-            form=self._form(),
+            form=self._form(workers),
             learning_rate=rate,
             proximal_mu=config.get("proximal-mu", 0.0),
         )
-        for arrival in workers.train(self.request, model_parts(record), list(orders.values())):
-            if isinstance(arrival, Failure):
-                orders.pop(arrival.device, None)
-                uplink.fail(arrival.device, arrival.reason)
-                continue
-            for sender in arrival.senders:
-                orders.pop(sender.device, None)
-            try:
-                uplink.accept(arrival)
-            except BadUpdateError as error:
-                for sender in arrival.senders:
-                    uplink.fail(sender.device, f"its update is refused: {error}")
-        self.unanswered = list(orders.values())
-        """Devices that a node played and left out, because their updates were not usable numbers."""
+        answered = self._receive(workers.train(request, model_parts(record), orders))
         outcome = uplink.close()
         updated, _ = self._aggregate(round_number, outcome, lambda: self._replies(outcome, sampled))
-        return updated or model, outcome
+        unanswered = [order for order in orders if order.device not in answered]
+        return TrainedRound(updated or model, outcome, request, unanswered)
 
-    def _form(self) -> Form:
+    def _form(self, workers: Workers) -> Form:
         """Nodes add up what the station needs only the sum of. Digital updates cross the wire one by one."""
         radio = self._scenario.radio
         if radio.scheme == "digital":
             return "raw" if radio.error_feedback else "encoded"
-        return "sum" if self.uplink.is_summed and not self.uplink.trains_all else "raw"
+        # One device's floats are half the bytes of its sum.
+        is_worth_summing = self.uplink.is_summed and not workers.is_node_a_device
+        return "sum" if is_worth_summing and not self.uplink.trains_all else "raw"
+
+    def _receive(self, arrivals: Iterable[Upload | Failure]) -> set[int]:
+        """Return the devices that are accounted for."""
+        answered = set()
+        for arrival in arrivals:
+            if isinstance(arrival, Failure):
+                answered.add(arrival.device)
+                self.uplink.fail(arrival.device, arrival.reason)
+                continue
+            answered |= {sender.device for sender in arrival.senders}
+            try:
+                self.uplink.accept(arrival)
+            except BadUpdateError as error:
+                for sender in arrival.senders:
+                    self.uplink.fail(sender.device, f"its update is refused: {error}")
+        return answered
 
     def _replies(self, outcome: RoundOutcome, sampled: dict[int, Message]) -> list[Message]:
         """A linear strategy gets the mean as one reply, so that its work does not grow with the devices."""

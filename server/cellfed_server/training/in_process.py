@@ -13,6 +13,8 @@ from channel_emulator.upload import Upload
 
 
 class InProcess:
+    is_node_a_device = False
+
     def __init__(self, prepared: Prepared) -> None:
         self._prepared, self._node_id = prepared, id(self)
         self._context = Context(0, self._node_id, {}, RecordDict(), {})

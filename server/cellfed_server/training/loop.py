@@ -5,14 +5,12 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
-from cellfed_client.learning.trainer import Step
+from cellfed_client.wire import Order, Request
 from cellfed_server.training.in_process import InProcess
 from cellfed_server.training.preparation import Prepared
 from cellfed_server.training.recorder import FinishedRound, Recorder
-from cellfed_server.training.roster import own_files
 from cellfed_server.training.strategies import momentum_of, restore_momentum
 from cellfed_server.training.workers import Workers
-from channel_emulator.arrays import NamedArrays
 from channel_emulator.errors import DivergedError, RunError
 from channel_emulator.runs.checkpoint import Checkpoint
 from channel_emulator.runs.folder import FINAL_STATUSES, RunFolder
@@ -23,13 +21,9 @@ from channel_emulator.uplink import RoundOutcome
 from channel_emulator.user_code import is_reference
 
 
-def train_in_process(
-    folder: RunFolder, prepared: Prepared | None = None, cores: int | None = None
-) -> dict[str, Any]:
+def train_in_process(folder: RunFolder, prepared: Prepared) -> dict[str, Any]:
     """Train the run in `folder` to its end, and return its summary."""
-    scenario = folder.scenario()
-    with closing(prepared or Prepared(scenario, cores, own_files(scenario))) as ready:
-        return train(folder, ready, lambda _: InProcess(ready))
+    return train(folder, prepared, lambda _: InProcess(prepared))
 
 
 def train(
@@ -95,19 +89,16 @@ class _Loop:
         return self._why_hopeless
 
     def _train_round(self, number: int) -> RoundOutcome:
-        model, outcome = self._strategy.train_round(number, self._model, self._workers, self._roster)
-        if self._strategy.unanswered:
-            self._check_not_diverged(self._model)
-        self._model = model
-        return outcome
+        trained = self._strategy.train_round(number, self._model, self._workers, self._roster)
+        if trained.unanswered:
+            self._check_not_diverged(trained.request, trained.unanswered[0])
+        self._model = trained.model
+        return trained.outcome
 
-    def _check_not_diverged(self, model: NamedArrays) -> None:
+    def _check_not_diverged(self, request: Request, order: Order) -> None:
         """A node gave no usable update. Repeat that device's work, to tell a bad model from a bad node."""
-        host, request = self._prepared.host, self._strategy.request
-        step = Step(
-            request.round, host.trainer.network.weights(model), request.learning_rate, request.proximal_mu
-        )
-        if not host.update(step, self._strategy.unanswered[0]).is_usable:
+        host = self._prepared.host
+        if not host.update(host.step(request, self._model), order).is_usable:
             raise DivergedError("its updates are no longer finite, or absurdly large")
 
     def _checkpoint(self) -> Checkpoint:

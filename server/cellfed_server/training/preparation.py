@@ -11,12 +11,12 @@ from cellfed_client.machine import usable_cores
 from cellfed_server.flower_internals.identity import allow_messages
 from cellfed_server.training.hosted_strategy import HostedChannelStrategy
 from channel_emulator.errors import InputError
-from channel_emulator.scenario import Scenario
+from channel_emulator.scenario import WALL_TIME_KEYS, Scenario
 from channel_emulator.scenario_file import flatten
 from channel_emulator.user_code import references
 
 GRADIENT_NORM_SAMPLES = 2000
-_FREE_TO_CHANGE = ("fleet.deadline_seconds", "fleet.time_scale", "learning.device")
+_FREE_TO_CHANGE = (*WALL_TIME_KEYS, "learning.device")
 
 
 class Prepared:

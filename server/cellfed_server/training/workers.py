@@ -20,6 +20,9 @@ class Failure:
 
 
 class Workers(Protocol):
+    is_node_a_device: bool
+    """Whether each message carries one device's work, to the node that is that device."""
+
     def muster(self, roster: list[str]) -> set[int]:
         """Wait until someone can train. Add new devices of a `nodes` population to `roster`.
 

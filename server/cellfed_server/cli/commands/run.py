@@ -46,14 +46,11 @@ def run(
 def resume(directory: Annotated[Path, typer.Argument(metavar="DIR")], nodes: Nodes = None) -> None:
     """Go on with a run from its last checkpoint."""
     folder = RunFolder(directory.absolute())
-    summary = folder.summary()
-    if summary["status"] in FINAL_STATUSES:
+    if folder.summary()["status"] in FINAL_STATUSES:
         _close(folder)
-    if summary.get("source") == "app":
-        raise InputError(f"{directory} was written by your own Flower app. Only that app can run it.")
-    from channel_emulator.runs.writer import RunWriter
+    from channel_emulator.runs.writer import check_resumable
 
-    RunWriter(folder).close()  # refuses a folder that is in use or damaged
+    check_resumable(folder)
     _train(folder.scenario(), nodes, lambda: folder)
 
 
