@@ -12,12 +12,13 @@ from torch import Tensor
 
 from cellfed_client.allocator import reuse_freed_memory
 from cellfed_client.data.catalog import load_dataset, on_this_node
-from cellfed_client.data.dataset import Dataset, fingerprint
+from cellfed_client.data.dataset import Dataset
 from cellfed_client.data.files import read_local
 from cellfed_client.data.partition import Partition
 from cellfed_client.job import Job
 from cellfed_client.learning.trainer import Step, Trainer, Update
 from cellfed_client.wire import Order, Packet, Report, Request, Result, read_model
+from channel_emulator.arrays import NamedArrays
 from channel_emulator.codec import Codec
 from channel_emulator.errors import InputError
 from channel_emulator.summation import FixedPointSum
@@ -43,7 +44,7 @@ class Host:
         else:
             dataset = dataset or load_dataset(on_this_node(job.scenario.learning.dataset), job.sources)
             samples = {"": dataset.train}
-            if fingerprint(samples[""]) != job.data.fingerprint:
+            if dataset.fingerprint != job.data.fingerprint:
                 raise InputError(f"This node's copy of {job.scenario.learning.dataset} is not the station's.")
         is_shared = job.scenario.learning.partition != "local"
         self._partition = Partition(job.scenario, samples[""].targets) if is_shared else None
@@ -57,13 +58,16 @@ class Host:
         self._devices.shutdown(wait=False, cancel_futures=True)
         self.trainer.close()
 
+    def step(self, request: Request, model: NamedArrays) -> Step:
+        weights = self.trainer.network.weights(model)
+        return Step(request.round, weights, request.learning_rate, request.proximal_mu)
+
     def update(self, step: Step, order: Order) -> Update:
         return self.trainer.update(step, order.device, *self._data(order))
 
     def answer(self, request: Request, model: list[bytes], orders: list[Order]) -> Packet:
         started, network, is_cpu = time.perf_counter(), self.trainer.network, self.trainer.is_cpu
-        weights = network.weights(read_model(model, network.layout))
-        step = Step(request.round, weights, request.learning_rate, request.proximal_mu)
+        step = self.step(request, read_model(model, network.layout))
         size = network.layout.trainable.size if request.form == "sum" else 0
         total = FixedPointSum(size) if is_cpu else FixedPointSum(size, torch, network.device)
         total_lock = threading.Lock()

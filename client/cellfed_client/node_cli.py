@@ -16,9 +16,8 @@ from cellfed_client.enrolment import Enrolment, new_key, with_port
 from cellfed_client.flower_environment import keep_flower_offline
 from cellfed_client.machine import usable_cores
 from cellfed_client.walk_in import walk_in
-from channel_emulator.errors import InputError
+from channel_emulator.errors import InputError, one_message_on_error
 
-BAD_INPUT = 2
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
@@ -79,11 +78,8 @@ def node(
 def main() -> None:
     command = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     command.command()(node)
-    try:
+    with one_message_on_error():
         command(prog_name="cellfed-node")
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,15 @@
+import struct
 import urllib.request
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 from support import ROOT, scenario, train
 
 from cellfed_client.data import catalog
 from cellfed_client.data.catalog import load_dataset
 from cellfed_client.data.partition import Partition
+from cellfed_client.host import Host
 from cellfed_client.job import Job
 from channel_emulator.errors import InputError
 
@@ -91,6 +93,48 @@ def test_an_image_folder_becomes_a_data_set(tmp_path):
     assert np.array_equal(data.train.inputs[:, 0, 0, 0] > 100, data.train.targets == 1)
 
 
+def save_turned(pixels, path):
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = 6  # to be shown a quarter turn clockwise
+    Image.fromarray(np.rot90(pixels)).save(path.with_suffix(".png"), exif=tags)
+
+
+def save_in_16_bits(suffix):
+    return lambda pixels, path: Image.fromarray(pixels.astype(np.uint16) * 257).save(path.with_suffix(suffix))
+
+
+@pytest.mark.parametrize("save", [save_turned, *map(save_in_16_bits, [".png", ".tif", ".pgm"])])
+def test_images_as_cameras_and_scanners_save_them_give_the_plain_pixels(tmp_path, save):
+    pixels = np.random.default_rng(0).integers(256, size=(18, 20), dtype=np.uint8)
+    (tmp_path / "cat").mkdir()
+    for index in range(5):
+        save(pixels, tmp_path / "cat" / str(index))
+    assert np.array_equal(load_dataset(str(tmp_path)).train.inputs, np.broadcast_to(pixels, (4, 1, 18, 20)))
+
+
+@pytest.mark.parametrize("part", ["x_train", "x_test"])
+def test_a_node_s_copy_that_differs_in_one_number_is_refused(tmp_path, part):
+    arrays = {"x_train": np.ones((8000, 2)), "y_train": LABELS, "x_test": np.ones((9, 2)), "y_test": [0] * 9}
+    np.savez(tmp_path / "data.npz", **arrays)
+    job, _ = Job.of(scenario({"learning.dataset": str(tmp_path / "data.npz"), "learning.model": "mlp"}))
+    arrays[part][1, 0] = 2
+    np.savez(tmp_path / "data.npz", **arrays)
+    with pytest.raises(InputError, match="is not the station's"):
+        Host(job, cores=1)
+
+
+def test_another_data_root_is_not_served_from_the_first_one_s_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(catalog, "user_cache_path", lambda _: tmp_path / "cache")
+    for shade in (1, 2):
+        raw = tmp_path / str(shade) / "MNIST" / "raw"
+        raw.mkdir(parents=True)
+        for split in ("train", "t10k"):
+            (raw / f"{split}-images-idx3-ubyte").write_bytes(struct.pack(">4iB", 0x803, 1, 1, 1, shade))
+            (raw / f"{split}-labels-idx1-ubyte").write_bytes(struct.pack(">2iB", 0x801, 1, 0))
+        monkeypatch.setenv("CELLFED_DATA", str(tmp_path / str(shade)))
+        assert load_dataset("mnist").train.inputs.item() == shade
+
+
 def test_each_device_trains_on_its_own_files_under_the_station_s_labels(tmp_path):
     image_folder(tmp_path / "station")
     image_folder(tmp_path / "boards" / "pi-2", ["dog"], mode="L")
@@ -135,6 +179,10 @@ def test_bad_arrays_are_named(tmp_path, arrays, message):
 def test_an_empty_folder_or_a_broken_image_is_named(tmp_path):
     with pytest.raises(InputError, match="holds no images"):
         load_dataset(str(tmp_path))
-    (image_folder(tmp_path) / "dog" / "9.jpg").write_text("not a picture")
+    Image.new("F", (20, 18)).save(image_folder(tmp_path) / "dog" / "8.tif")
+    with pytest.raises(InputError, match=r"8\.tif has 32-bit"):
+        load_dataset(str(tmp_path))
+    (tmp_path / "dog" / "8.tif").unlink()
+    (tmp_path / "dog" / "9.jpg").write_text("not a picture")
     with pytest.raises(InputError, match=r"9\.jpg"):
         load_dataset(str(tmp_path))

@@ -4,6 +4,7 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import ROOT, cellfed, finish, train
 
@@ -124,6 +125,16 @@ def test_an_edited_rule_file_is_not_resumed(tmp_path, monkeypatch):
     folder = interrupted(tmp_path / "run", {"radio.scheduler": f"{rule}:pick"}, monkeypatch)
     rule.write_text("def pick(view):\n    return [1]\n")
     with pytest.raises(InputError, match=r"radio\.scheduler, or the file that it names, has changed"):
+        finish(folder)
+
+
+def test_data_with_one_edited_sample_is_not_resumed(tmp_path, monkeypatch):
+    inputs, data = np.ones((8000, 2)), tmp_path / "data.npz"
+    np.savez(data, x=inputs, y=np.arange(8000) % 2)
+    folder = interrupted(tmp_path / "run", {"learning.dataset": str(data)}, monkeypatch)
+    inputs[1, 0] = 2
+    np.savez(data, x=inputs, y=np.arange(8000) % 2)
+    with pytest.raises(InputError, match=r"learning\.dataset.*has changed"):
         finish(folder)
 
 

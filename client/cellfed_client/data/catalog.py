@@ -1,6 +1,7 @@
 """Find the data set that `learning.dataset` names."""
 
 import contextlib
+import hashlib
 import os
 import sys
 from collections.abc import Mapping
@@ -91,8 +92,9 @@ def _from_user(value: Any, origin: str) -> Dataset:
 
 
 def _downloaded(name: str) -> Dataset:
-    """torchvision reads the files once. After that every process maps the same arrays."""
-    cache = user_cache_path("cellfed") / "arrays" / name
+    """torchvision reads a root's files once. After that every process maps the same arrays."""
+    origin = hashlib.sha256(os.fsencode(data_root().resolve())).hexdigest()[:12]
+    cache = user_cache_path("cellfed") / "arrays" / f"{name}-{origin}"
     cache.mkdir(parents=True, exist_ok=True)
     complete = cache / "complete"
     with FileLock(cache / ".lock"):

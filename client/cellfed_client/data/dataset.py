@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -80,6 +81,14 @@ class Dataset:
     test: Samples
     class_names: tuple[str, ...] = ()
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of every sample, so that one edited image tells two copies apart."""
+        digest = hashlib.sha256()
+        for array in (self.train.inputs, self.train.targets, self.test.inputs, self.test.targets):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:16]
+
 
 class DataSpec(BaseModel, frozen=True):
     """All that a node needs to build the model and prepare its own samples."""
@@ -113,7 +122,7 @@ class DataSpec(BaseModel, frozen=True):
             class_names=names,
             channel_mean=tuple(mean.round(3)),
             channel_deviation=tuple(deviation.round(3)),
-            fingerprint=fingerprint(train),
+            fingerprint=dataset.fingerprint,
         )
         spec.check(dataset.test, f"{origin}, test set")
         return spec
@@ -134,9 +143,3 @@ class DataSpec(BaseModel, frozen=True):
         if self.class_names and (label := int(samples.targets.max())) >= len(self.class_names):
             last = len(self.class_names) - 1
             raise InputError(f"{origin}: the label {label} is out of range. The classes are 0 to {last}.")
-
-
-def fingerprint(samples: Samples) -> str:
-    """Tells data sets apart, without reading every image of a large one."""
-    some_inputs = samples.spread(_SAMPLES_TO_DESCRIBE).inputs
-    return hashlib.sha256(samples.targets.tobytes() + some_inputs.tobytes()).hexdigest()[:16]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 
 from cellfed_client.data.dataset import Dataset, DataSpec, Samples
 from channel_emulator.errors import InputError
@@ -92,17 +92,27 @@ def _read_images(folder: Path, class_names: Sequence[str], shape: tuple[int, ...
     if not files:
         raise InputError(f"{folder} holds no images. Put them in a subfolder for each class.")
     if shape is None:
-        with _open(files[0]) as first:
-            is_grey = all(_is_grey(file) for file in files)
-            shape = (1 if is_grey else 3, first.height, first.width)
+        first = _as_shown(files[0])
+        shape = (1 if all(map(_is_grey, files)) else 3, first.height, first.width)
     if len(shape) != 3:
         raise InputError(f"{folder} holds images, and the training set has inputs of shape {shape}.")
     inputs = np.empty((len(files), *shape), np.uint8)
     for row, file in enumerate(files):
-        with _open(file) as image:
-            pixels = np.asarray(image.convert("L" if shape[0] == 1 else "RGB").resize((shape[2], shape[1])))
-        inputs[row] = np.atleast_3d(pixels).transpose(2, 0, 1)
+        image = _as_shown(file).convert("L" if shape[0] == 1 else "RGB").resize((shape[2], shape[1]))
+        inputs[row] = np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
     return Samples(inputs, np.array(labels, np.int64))
+
+
+def _as_shown(file: Path) -> Image.Image:
+    """Upright, and in 8 bits. Cameras only note the turn, and Pillow would clip deeper images to white."""
+    with _open(file) as stored:
+        image = ImageOps.exif_transpose(stored)
+    if not image.mode.startswith(("I", "F")):
+        return image
+    pixels = np.asarray(image)
+    if image.mode == "F" or pixels.min() < 0 or pixels.max() >= 2**16:
+        raise InputError(f"{file} has 32-bit pixels, of unknown range. Save it in 8 or 16 bits, or use .npz.")
+    return Image.fromarray((pixels >> 8).astype(np.uint8))
 
 
 def _is_grey(file: Path) -> bool:

@@ -16,7 +16,8 @@ from channel_emulator.scenario_file import flatten
 from channel_emulator.user_code import references
 
 GRADIENT_NORM_SAMPLES = 2000
-_FREE_TO_CHANGE = (*WALL_TIME_KEYS, "learning.device")
+_FREE_TO_CHANGE = (*WALL_TIME_KEYS, "learning.device", "learning.dataset", "fleet.data_dir")
+"""Data may move, since it counts by its content."""
 
 
 class Prepared:
@@ -45,14 +46,13 @@ class Prepared:
         for key, reference in references(self.scenario).items():
             path, _, function = reference.rpartition(":")
             settings[key] = f"{function} in {hashlib.sha256(self.job.sources[path].encode()).hexdigest()}"
-        settings["learning.dataset"] = self.job.data.fingerprint
-        settings.pop("fleet.data_dir")
+        settings["The data of learning.dataset"] = self.job.data.fingerprint
         return {key: value for key, value in settings.items() if key not in _FREE_TO_CHANGE}
 
     def check_unchanged(self, identity: dict[str, Any]) -> None:
-        now = self.identity()
-        for key, value in identity.items():
-            if now.get(key) != value:
+        """A checkpoint of another version may have other keys."""
+        for key, value in self.identity().items():
+            if identity.get(key, value) != value:
                 raise InputError(
                     f"{key}, or the file that it names, has changed since this run began. "
                     "Put it back, or start a new run."
