@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-_IS_USABLE = platform.machine().lower() in ("x86_64", "amd64") and torch.backends.mkldnn.is_available()
+HAS_ONEDNN = platform.machine().lower() in ("x86_64", "amd64") and torch.backends.mkldnn.is_available()
 
 
 def _product(left: Tensor, right_transposed: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -42,6 +42,6 @@ class _Linear(nn.Linear):
 
 def speed_up_linear_layers(module: nn.Module) -> None:
     """For float32 on the CPU. The layers keep their weights and their names."""
-    for layer in module.modules() if _IS_USABLE else ():
+    for layer in module.modules() if HAS_ONEDNN else ():
         if type(layer) is nn.Linear and layer.weight.is_contiguous():
             layer.__class__ = _Linear

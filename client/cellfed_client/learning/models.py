@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from cellfed_client.job import Job
+from cellfed_client.learning import convolutions
 from channel_emulator.errors import InputError, import_extra
 from channel_emulator.user_code import choose, is_reference
 
@@ -40,9 +41,11 @@ class PaperCnn(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         features = images.reshape(-1, *self._shape).to(self.fc1.weight.dtype)
-        # Pooling first gives the same function and leaves ReLU a quarter of the work.
-        features = torch.max_pool2d(self.norm1(self.conv1(features)), 2).relu_()
-        features = torch.max_pool2d(self.norm2(self.conv2(features)), 2).relu_()
+        if isinstance(self.norm1, nn.Identity) and convolutions.is_worthwhile(features):
+            features = convolutions.pooled_features(features, self.conv1, self.conv2)
+        else:  # pooling first gives the same function, and leaves ReLU a quarter of the work
+            features = torch.max_pool2d(self.norm1(self.conv1(features)), 2).relu_()
+            features = torch.max_pool2d(self.norm2(self.conv2(features)), 2).relu_()
         logits: Tensor = self.fc2(self.fc1(features.flatten(1)).relu())
         return logits
 
