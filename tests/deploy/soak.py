@@ -23,7 +23,7 @@ from cellfed_server.local.tether import is_alive
 from channel_emulator.runs.folder import FINAL_STATUSES, RunFolder
 
 NODES = ("pi-1", "pi-2")
-STATION_PARTS = ("flwr-serverapp", "flower_internals.shortcut", "nginx")
+STATION_PARTS = ("flwr-serverapp", "flower_internals.superlink", "nginx")
 SAMPLE_SECONDS = 5.0
 STALL_SECONDS = 300.0
 MAX_GROWTH = {"megabytes": 4, "files": 4, "home_bytes": 2**20}
@@ -58,7 +58,9 @@ class Soak:
         for name, process in processes.items():
             with suppress(psutil.Error):
                 if process:
-                    megabytes, files = process.memory_info().rss >> 20, process.num_fds()
+                    # Without mapped files, whose pages the kernel takes back when it likes.
+                    memory = process.memory_info()
+                    megabytes, files = (memory.rss - memory.shared) >> 20, process.num_fds()
                     yield {"process": name, "pid": process.pid, "megabytes": megabytes, "files": files}
 
 

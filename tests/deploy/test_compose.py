@@ -178,7 +178,7 @@ def test_faults_of_nodes_and_station_leave_the_model_as_it_would_be(stack):
 
     crash(victim, "cellfed-node")
     wait_until(lambda: victim.reload() or victim.attrs["RestartCount"] == 1)
-    for starts, program in enumerate(("flwr-serverapp", "flower_internals.shortcut", "bin/cellfed"), 2):
+    for starts, program in enumerate(("flwr-serverapp", "flower_internals.superlink", "bin/cellfed"), 2):
         station, crashed_at = stack.station, time.monotonic()
         crash(station, program)
         wait_until(lambda station=station, starts=starts: station.logs().count(b"Training /runs") >= starts)

@@ -25,8 +25,8 @@ STATEFUL = QUICK | {
     "learning.strategy": "fedavgm",
     "learning.eval_every": 50,
 }
-LONGEST_LIFE_SECONDS = 2.5  # past the interval between checkpoints
-ROUNDS_A_KILL = 60
+LONGEST_LIFE_SECONDS = 6.0  # three intervals between checkpoints
+ROUNDS_A_KILL = 100
 ROUND_SECONDS, SLOT_SECONDS = 0.03, 1000
 
 

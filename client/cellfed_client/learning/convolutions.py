@@ -47,7 +47,7 @@ def _along_rows(stack: Tensor, kernel: Tensor) -> Tensor:
     """Slide an (output, tap, channel) kernel along the second axis of (any, any, ..., channel)."""
     as_images = stack.flatten(2, -2).permute(0, 3, 1, 2)
     slid = nn.functional.conv2d(as_images, kernel[:, :, None].permute(0, 3, 1, 2))
-    return slid.permute(0, 2, 3, 1).unflatten(2, stack.shape[2:-1])
+    return torch.unflatten(slid.permute(0, 2, 3, 1), 2, stack.shape[2:-1])
 
 
 def _pool(planes: Tensor, bias: Tensor | None) -> Tensor:

@@ -1,4 +1,4 @@
-"""Flower's SuperLink, with a short way in for the calls of a round. It takes `flower-superlink`'s flags.
+"""A short way into the SuperLink for the calls of a round.
 
 Flower passes each request through eight middlewares and several threads, and has no long polling. Here
 those calls go straight to Flower's own authentication and handlers, and a pull that asks for it waits.
@@ -16,14 +16,11 @@ from flwr.supercore.dependencies.task import authenticate_task
 from flwr.supercore.error import http_error_translator
 from flwr.supercore.protobuf.constants import PROTOBUF_MEDIA_TYPE
 from flwr.supercore.protobuf.translation import PROTOBUF_REQUEST_TYPES
-from flwr.superlink import extensions
-from flwr.superlink.cli import flower_superlink
 from flwr.superlink.dependencies.linkstate import get_linkstate
 from flwr.superlink.routers.fleet.node_auth import authenticate_node
 from flwr.superlink.servicer.fleet import fleet_handlers
 from flwr.superlink.servicer.runtime import runtime_handlers
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
-from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -111,8 +108,3 @@ def _session(request: Request) -> list[str]:
     if (node := getattr(request.state.protobuf_request, "node", None)) is None:
         return []
     return [one.last_activated_at for one in get_linkstate(request).get_node_info(node_ids=[node.node_id])]
-
-
-if __name__ == "__main__":
-    extensions.get_middleware = lambda: (Middleware(Shortcut),)
-    flower_superlink()

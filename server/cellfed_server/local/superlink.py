@@ -13,7 +13,7 @@ from channel_emulator.errors import RunError
 
 START_SECONDS = 180.0
 STOCK = ("flower-superlink",)
-WITH_WAITING_PULLS = (sys.executable, "-Pm", "cellfed_server.flower_internals.shortcut")
+OF_THE_STATION = (sys.executable, "-Pm", "cellfed_server.flower_internals.superlink")
 
 
 class SuperLink:

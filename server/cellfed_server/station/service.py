@@ -12,7 +12,7 @@ import httpx
 
 from cellfed_client.enrolment import AUTHORITY_FILE
 from cellfed_client.walk_in import KEYS, TRUST
-from cellfed_server.local.superlink import WITH_WAITING_PULLS, SuperLink
+from cellfed_server.local.superlink import OF_THE_STATION, SuperLink
 from cellfed_server.run_names import RUNS_VARIABLE, STATION_FILE
 from cellfed_server.run_text import closing_summary
 from cellfed_server.station.addresses import certified_hosts
@@ -64,9 +64,7 @@ class Station:
     def _serve_until_fault(self, authority: Authority) -> str:
         with ExitStack() as stack:
             scratch = stack.enter_context(self.home.scratch())
-            superlink = stack.enter_context(
-                closing(SuperLink(scratch, self.control_port, WITH_WAITING_PULLS))
-            )
+            superlink = stack.enter_context(closing(SuperLink(scratch, self.control_port, OF_THE_STATION)))
             superlink.wait_until_up()
             admission, keys = Admission(superlink.control), enrolled_keys(self.home, self.walk_in_folder)
             admission.update(keys)
