@@ -9,7 +9,7 @@ from results import SWEPT, UPLINKS, Results
 from cellfed_server.studies.averages import Row
 from cellfed_server.studies.curves import Curves
 from cellfed_server.studies.differences import cost_difference, paired, paired_to_target
-from cellfed_server.studies.intervals import Interval, mean_interval, percentile_interval
+from cellfed_server.studies.intervals import AMOUNT, Interval, bootstrap_interval, mean_interval
 from channel_emulator.arrays import Floats
 
 Measured = Iterator[tuple[str, Interval]]
@@ -60,4 +60,4 @@ def _latency(one: Curves, other: Curves, target: float) -> Measured:
     own, others, count = paired_to_target(one, other, "air_seconds", target)
     with np.errstate(invalid="ignore"):
         ratios = np.where(np.isfinite(own[0] + others[0]), own / others, np.nan)
-    yield "ratio of latencies to the target", percentile_interval(ratios, count)
+    yield "ratio of latencies to the target", bootstrap_interval(ratios, count, AMOUNT)

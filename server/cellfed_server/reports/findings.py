@@ -13,9 +13,6 @@ from cellfed_server.studies.folder import StudyFolder
 from cellfed_server.studies.settings import Setting, read_run, read_study
 from channel_emulator.runs.folder import FINAL_STATUSES, RunFolder
 
-FEWEST_TRUSTED_PATHS = 10
-"""The bootstrap knows only the spread of the paths that it is given."""
-
 
 @dataclass(frozen=True)
 class Findings:
@@ -64,9 +61,6 @@ class Findings:
         notes = [f"{one.label}: {note}" for one in self.settings for note in _caveats(one)]
         if any(row["rounds"] != row["baseline_rounds"] for row in self.differences if row["pairs"]):
             notes.append("Some paired differences compare final figures after unequal numbers of rounds.")
-        averaged = (row["paths"] - row["paths_incomplete"] for row in self.averages if row["target_accuracy"])
-        if any(1 < count < FEWEST_TRUSTED_PATHS for count in averaged):
-            notes.append(f"With under {FEWEST_TRUSTED_PATHS} paths, intervals to the target run narrow.")
         if " or " in self.energy_unit:
             notes.append("Energy is in joules only where cell.radius_m is set, so it does not compare here.")
         return notes

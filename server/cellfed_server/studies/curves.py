@@ -7,11 +7,12 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from cellfed_server.studies.intervals import (
+    AMOUNT,
     ANY,
     SHARE,
     Interval,
+    bootstrap_interval,
     mean_band,
-    percentile_interval,
     resampling_weights,
 )
 from channel_emulator.arrays import Floats
@@ -113,7 +114,7 @@ class Curves:
 
     def to_target(self, name: Cost, target: float) -> Interval:
         """The cost at which the averaged accuracy first crosses `target`: the paper's learning latency."""
-        return percentile_interval(self.resampled_to_target(name, target), len(self.paths))
+        return bootstrap_interval(self.resampled_to_target(name, target), len(self.paths), AMOUNT)
 
     def resampled_to_target(self, name: Cost, target: float) -> Floats:
         """The same under each bootstrap resample, and infinite where the curve never gets there.

@@ -7,7 +7,7 @@ import numpy as np
 from cellfed_server.studies.averages import Row
 from cellfed_server.studies.curves import COSTS, Cost, Curves
 from cellfed_server.studies.folder import PointRecord
-from cellfed_server.studies.intervals import Interval, mean_interval, percentile_interval
+from cellfed_server.studies.intervals import Interval, bootstrap_interval, mean_interval
 from cellfed_server.studies.settings import Setting
 from channel_emulator.arrays import Floats
 
@@ -45,7 +45,7 @@ def paired_to_target(one: Curves, baseline: Curves, cost: Cost, target: float) -
 def cost_difference(one: Curves, baseline: Curves, cost: Cost, target: float) -> Interval:
     own, other, count = paired_to_target(one, baseline, cost, target)
     with np.errstate(invalid="ignore"):  # neither reaches it
-        return percentile_interval(own - other, count)
+        return bootstrap_interval(own - other, count)
 
 
 def difference_row(setting: Setting, baseline: Setting, target: float | None = None) -> Row:

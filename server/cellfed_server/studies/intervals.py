@@ -64,16 +64,20 @@ def resampling_weights(count: int) -> Floats:
     return np.vstack([even, resamples / count])
 
 
-def percentile_interval(statistic: Floats, count: int) -> Interval:
+def bootstrap_interval(statistic: Floats, count: int, within: Range = ANY) -> Interval:
     """From a statistic under each row of `resampling_weights(count)`. NaN counts against both ends.
 
-    Plain percentiles of so few paths cover too little, so they are widened as far as Student's interval is.
+    Plain percentiles of few paths cover too little, so they are taken as far out as Student's interval is.
+    No resample lies beyond the paths, so each end also reaches t standard errors of its own side.
     """
     if count < 2:
         return Interval.of(statistic[0])
-    tail = ndtr(stdtrit(count - 1, TAIL) * math.sqrt(count / (count - 1)))
-    low, high = (
-        np.quantile(np.where(np.isnan(statistic[1:]), worst, statistic[1:]), share, method="nearest")
-        for share, worst in ((tail, -np.inf), (1 - tail, np.inf))
-    )
-    return Interval.of(statistic[0], low, high)
+    value, reach, ends = statistic[0], stdtrit(count - 1, 1 - TAIL) * math.sqrt(count / (count - 1)), []
+    for side in (-1, 1):
+        outward = np.where(np.isnan(statistic[1:]), np.inf, side * statistic[1:])
+        end = np.quantile(outward, ndtr(reach), method="nearest")
+        if math.isfinite(end) and math.isfinite(value):
+            beyond = np.maximum(np.minimum(outward, end) - side * value, 0)
+            end = max(end, side * value + reach * math.sqrt(2 * np.mean(beyond**2)))
+        ends.append(np.clip(side * end, *within))
+    return Interval.of(value, *ends)
