@@ -10,8 +10,10 @@ from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
-from support import CELLFED, QUICK, ROOT, as_arguments, cellfed, finish, train, wait_until
+from support import CELLFED, QUICK, ROOT, as_arguments, cellfed, finish, scenario, train, wait_until
 
+from cellfed_server.local.cluster import LocalCluster
+from channel_emulator.errors import InputError
 from channel_emulator.runs.folder import RunFolder
 
 LONG = QUICK | {"learning.rounds": 40, "fleet.time_scale": 0.002}
@@ -65,6 +67,13 @@ def test_bad_input_is_one_message_and_nothing_is_written(tmp_path, arguments, me
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
     assert message in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_more_nodes_than_the_memory_holds_are_refused_before_any_starts(monkeypatch):
+    small = psutil.virtual_memory()._replace(total=2**30)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: small)
+    with pytest.raises(InputError, match=r"--nodes 5: .* at most 4"):
+        LocalCluster(scenario(), 5)
 
 
 def test_a_folder_that_holds_a_run_is_left_alone(tmp_path):

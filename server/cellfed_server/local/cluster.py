@@ -9,23 +9,31 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+import psutil
 
 from cellfed_client.flower_environment import flower_environment
 from cellfed_client.machine import usable_cores
 from cellfed_server.local.processes import Child
 from cellfed_server.local.superlink import SuperLink
 from cellfed_server.training.roster import device_names, own_files
-from channel_emulator.errors import RunError
+from channel_emulator.errors import InputError, RunError
 from channel_emulator.runs.folder import FINAL_STATUSES, RunFolder
 from channel_emulator.scenario import Scenario
 
 _WATCH_SECONDS = 0.25
+LEAST_NODE_BYTES = 250_000_000
+"""With a CPU build of torch. A CUDA build takes twice that."""
 
 
 class LocalCluster:
     """The processes start at once, so that they load while the caller checks its input."""
 
     def __init__(self, scenario: Scenario, node_count: int) -> None:
+        if node_count > (room := psutil.virtual_memory().total // LEAST_NODE_BYTES):
+            raise InputError(
+                f"--nodes {node_count}: this machine's memory holds at most {room}. Use fewer, since a node "
+                "hosts any number of Poisson devices, or train in process."
+            )
         is_pinned = scenario.fleet.population == "nodes"
         names = (
             device_names(scenario, node_count) if is_pinned else [f"node-{n + 1}" for n in range(node_count)]
