@@ -1,3 +1,4 @@
+import pickle
 import struct
 import urllib.request
 
@@ -133,6 +134,23 @@ def test_another_data_root_is_not_served_from_the_first_one_s_cache(tmp_path, mo
             (raw / f"{split}-labels-idx1-ubyte").write_bytes(struct.pack(">2iB", 0x801, 1, 0))
         monkeypatch.setenv("CELLFED_DATA", str(tmp_path / str(shade)))
         assert load_dataset("mnist").train.inputs.item() == shade
+
+
+def test_cifar_10_s_planes_become_channels(tmp_path, monkeypatch):
+    """Made-up batches in the published layout: a row holds the red, the green and then the blue plane."""
+    from torchvision.datasets import cifar
+
+    images = np.random.default_rng(0).integers(256, size=(2, 3, 32, 32), dtype=np.uint8)
+    content = {"data": images.reshape(2, -1), "labels": [3, 9], "label_names": list("0123456789")}
+    (folder := tmp_path / "cifar-10-batches-py").mkdir()
+    for name in ("batches.meta", "test_batch", *(f"data_batch_{number}" for number in range(1, 6))):
+        (folder / name).write_bytes(pickle.dumps(content))
+    monkeypatch.setattr(cifar, "check_integrity", lambda *_: True)
+    monkeypatch.setattr(catalog, "user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setenv("CELLFED_DATA", str(tmp_path))
+    data = load_dataset("cifar-10")
+    assert np.array_equal(data.test.inputs, images)
+    assert data.train.targets.tolist() == [3, 9] * 5
 
 
 def test_each_device_trains_on_its_own_files_under_the_station_s_labels(tmp_path):

@@ -26,15 +26,14 @@ _IDX_FILES = "the four files train-images-idx3-ubyte, train-labels-idx1-ubyte an
 @dataclass(frozen=True)
 class _Download:
     torchvision_class: str
-    input_shape: tuple[int, int, int]
     files: str
     folder: str
 
 
 DOWNLOADS = {
-    "mnist": _Download("MNIST", (1, 28, 28), _IDX_FILES, "MNIST/raw"),
-    "fashion-mnist": _Download("FashionMNIST", (1, 28, 28), _IDX_FILES, "FashionMNIST/raw"),
-    "cifar-10": _Download("CIFAR10", (3, 32, 32), "cifar-10-python.tar.gz", "."),
+    "mnist": _Download("MNIST", _IDX_FILES, "MNIST/raw"),
+    "fashion-mnist": _Download("FashionMNIST", _IDX_FILES, "FashionMNIST/raw"),
+    "cifar-10": _Download("CIFAR10", "cifar-10-python.tar.gz", "."),
 }
 
 
