@@ -21,6 +21,9 @@ from channel_emulator.scenario_file import build_scenario
 
 REPEATS = 3
 MATRIX_SIDE = 2048
+UNKNOWN_TO_THE_COUNTER = {
+    torch.ops.mkldnn._linear_pointwise: lambda left, right, *_, **__: 2 * left[0] * left[1] * right[0]
+}
 CASES = {
     "Ideal, 10 devices": {"radio.scheme": "ideal", "fleet.population": "nodes", "learning.rounds": 15},
     "Digital, density 10": {"cell.density": 10, "learning.rounds": 30},
@@ -66,7 +69,7 @@ def measure(scenario: Scenario) -> tuple[float, float, float]:
             )
             torch.autograd.grad(loss, replica.parameters)
 
-        with FlopCounterMode(display=False) as counter:
+        with FlopCounterMode(display=False, custom_mapping=UNKNOWN_TO_THE_COUNTER) as counter:
             bare_chunk()
         chunk_seconds = on_every_core(bare_chunk, 60)
         folder = create_run(Path(scratch), scenario)

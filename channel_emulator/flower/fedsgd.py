@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import FedAvg
 
+from channel_emulator.arrays import NamedArrays
 from channel_emulator.flower.records import to_numpy, to_record
 
 
@@ -33,7 +35,10 @@ class FedSGD(FedAvg):
         gradient, metrics = super().aggregate_train(server_round, replies)
         if gradient is None:
             return None, metrics
-        weights = to_numpy(self._weights)
-        for key, step in to_numpy(gradient).items():
-            weights[key] -= self.learning_rate * step
-        return to_record(weights), metrics
+        return to_record(self.step(to_numpy(self._weights), to_numpy(gradient))), metrics
+
+    def step(self, weights: NamedArrays, gradient: NamedArrays) -> NamedArrays:
+        return weights | {
+            key: np.subtract(weights[key], self.learning_rate * slope, out=np.empty_like(weights[key]))
+            for key, slope in gradient.items()
+        }

@@ -53,7 +53,8 @@ def _along_rows(stack: Tensor, kernel: Tensor) -> Tensor:
 def _pool(planes: Tensor, bias: Tensor | None) -> Tensor:
     """The bias commutes with the maximum, and after it has a quarter of the work."""
     pooled = torch.max_pool2d(planes.flatten(2)[None].permute(0, 3, 1, 2), 2)
-    pooled = pooled.permute(0, 2, 3, 1).view(*pooled.shape[2:], *planes.shape[2:])
+    # Through one flat axis, so that the gradient comes back in this layout too.
+    pooled = pooled.permute(0, 2, 3, 1).flatten().view(*pooled.shape[2:], *planes.shape[2:])
     return pooled if bias is None else pooled + bias
 
 

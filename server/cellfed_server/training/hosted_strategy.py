@@ -104,9 +104,15 @@ class HostedChannelStrategy(ChannelStrategy):
         )
         answered = self._receive(workers.train(request, model_parts(record), orders))
         outcome = uplink.close()
-        updated, _ = self._aggregate(round_number, outcome, lambda: self._replies(outcome, sampled))
+        if isinstance(self.inner, FedSGD) and self._is_enough(outcome):
+            # The uplink has the mean already, and Flower's records would copy it five times.
+            updated = uplink.merge(self.inner.step(model, uplink.received(outcome.senders[0].device)))
+        else:
+            updated = (
+                self._aggregate(round_number, outcome, lambda: self._replies(outcome, sampled))[0] or model
+            )
         unanswered = [order for order in orders if order.device not in answered]
-        return TrainedRound(updated or model, outcome, request, unanswered)
+        return TrainedRound(updated, outcome, request, unanswered)
 
     def _form(self, workers: Workers) -> Form:
         """Nodes add up what the station needs only the sum of. Digital updates cross the wire one by one."""
