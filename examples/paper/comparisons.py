@@ -1,7 +1,7 @@
 """The paired comparisons that the paper's claims come down to."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 from results import SWEPT, UPLINKS, Results
@@ -25,12 +25,14 @@ def _comparisons(results: Results) -> Iterator[tuple[str, str, Measured]]:
     high, low = (results.by_density("fig3", mobility=mobility) for mobility in ("high", "low"))
     for density in high:
         yield "fig3", f"high against low, density={density:g}", _accuracy(high[density], low[density])
+        if len((heard := low[density].non_empty()).paths) < len(low[density].paths):
+            yield "fig3", f"high against non-empty low, density={density:g}", _accuracy(high[density], heard)
     gaps = {density: _accuracy_gaps(high[density], low[density])[:, -1] for density in high}
     for sparse, dense in pairwise(gaps):
         shrinkage = [("accuracy difference in the last round", mean_interval(gaps[sparse] - gaps[dense]))]
         yield "fig3", f"gain of mobility, density={sparse:g} against {dense:g}", iter(shrinkage)
     for study, key in SWEPT.items():
-        for (first, before), (second, after) in pairwise(results.along(study, key).items()):
+        for (first, before), (second, after) in combinations(results.along(study, key).items(), 2):
             measured = _latency(after.curves, before.curves, results.targets[study])
             yield study, f"{key}={second:g} against {first:g}", measured
     for study in ("fig5", "fig6"):

@@ -1,6 +1,7 @@
 """Draw the paper's Figs. 3 to 6."""
 
 import math
+from itertools import product
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,7 +14,7 @@ from cellfed_server.studies.settings import Setting
 from channel_emulator.theory.radio import empty_probability, mean_delivered
 
 DENSITY = "Device density λ"
-_ACCURACY_BELOW_TARGET = 0.25
+_BELOW_TARGET, _CLOSE_UP = 0.25, 0.08
 
 
 def fig3(results: Results) -> Figure:
@@ -24,9 +25,11 @@ def fig3(results: Results) -> Figure:
         draw_curve(axes, low[density], "rounds", "accuracy", "Low mobility", **style(1))
         heard, count = low[density].non_empty(), len(low[density].paths)
         if len(heard.paths) < count:
-            label = f"Low, {len(heard.paths)} non-empty cells of {count}"
+            label = f"Low, the {len(heard.paths)} non-empty cells of {count}"
             draw_curve(axes, heard, "rounds", "accuracy", label, **style(2))
-        _label_accuracy(axes, density, results.targets["fig3"])
+        _label_accuracy(axes, results.targets["fig3"], _BELOW_TARGET)
+        axes.set_title(f"λ = {density:g}", fontsize=10)
+    _legend_below(figure)
     return figure
 
 
@@ -40,9 +43,7 @@ def fig4(results: Results) -> Figure:
         axes.plot(list(settings), modelled, label="N₀ · slot / (1 − p₀)", linewidth=1, **style(1))
         axes.set(xlabel=label, ylabel=f"Latency to {target:.0%} (s)")
         if key == "sir_threshold_db":  # the slot at the lowest threshold would flatten the minimum
-            axes.set_yscale("log")
-            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-            axes.yaxis.set_minor_formatter(NullFormatter())
+            _plain_log_scale(axes)
         else:
             axes.set_ylim(0, None)
         axes.set_title(f"({letter})", fontsize=10)
@@ -66,12 +67,16 @@ def modelled_latency_seconds(results: Results, setting: Setting) -> float:
 
 def fig5(results: Results) -> Figure:
     uplinks = {label: results.by_density("fig5", **radio) for label, radio in UPLINKS.items()}
-    figure, every = panels(len(uplinks["Digital"]))
-    for axes, density in zip(every, uplinks["Digital"], strict=True):
+    densities, target = list(uplinks["Digital"]), results.targets["fig6"]
+    figure, every = panels(2 * len(densities), columns=len(densities))
+    for axes, (depth, density) in zip(every, product((1, _CLOSE_UP), densities), strict=True):
         for index, (label, curves) in enumerate(uplinks.items()):
-            if density in curves:
+            # In the close-up, the wide band of a curve that lies below it would only hide the rest.
+            if density in curves and max(curves[density].band("accuracy")[0]) > target - depth:
                 draw_curve(axes, curves[density], "rounds", "accuracy", label, **style(index))
-        _label_accuracy(axes, density, results.targets["fig6"])
+        _label_accuracy(axes, target, depth)
+        axes.set_title(f"λ = {density:g}" + (", close up" if depth == _CLOSE_UP else ""), fontsize=10)
+    _legend_below(figure)
     return figure
 
 
@@ -82,7 +87,8 @@ def fig6(results: Results) -> Figure:
         if settings := results.along("fig6", "density", **radio):
             _draw_to_target(latency, settings, "air_seconds", target, label, index)
             _draw_to_target(rounds, settings, "rounds", target, label, index)
-    latency.set(ylabel=f"Latency to {target:.0%} (s)", yscale="log")
+    latency.set(ylabel=f"Latency to {target:.0%} (s)")
+    _plain_log_scale(latency)
     rounds.set(ylabel=f"Rounds to {target:.0%}", ylim=(0, None))
     for axes, letter in ((latency, "a"), (rounds, "b")):
         axes.set(xlabel=DENSITY)
@@ -92,12 +98,21 @@ def fig6(results: Results) -> Figure:
     return figure
 
 
-def _label_accuracy(axes: Axes, density: float, target: float) -> None:
+def _label_accuracy(axes: Axes, target: float, depth: float) -> None:
     axes.axhline(target, color="grey", linewidth=0.6)
-    lowest = min(target - _ACCURACY_BELOW_TARGET, *(max(line.get_ydata()) - 0.1 for line in axes.lines))
-    axes.set(xlabel="Rounds", ylabel="Test accuracy", xlim=(0, None), ylim=(max(lowest, 0), 1))
-    axes.set_title(f"λ = {density:g}", fontsize=10)
-    legend(axes, loc="lower right")
+    axes.set(xlabel="Rounds", ylabel="Test accuracy", xlim=(0, None), ylim=(max(target - depth, 0), 1))
+
+
+def _legend_below(figure: Figure) -> None:
+    lines = {line.get_label(): line for axes in figure.axes for line in axes.get_legend_handles_labels()[0]}
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=len(lines), frameon=False)
+
+
+def _plain_log_scale(axes: Axes) -> None:
+    axes.set_yscale("log")
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:,.0f}")
+    axes.yaxis.set_minor_formatter(NullFormatter())
 
 
 def _draw_to_target(
