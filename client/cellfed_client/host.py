@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,11 +52,11 @@ class Host:
         self.trainer = Trainer(job, next(iter(samples.values())), cores)
         self._tensors = {name: self.trainer.network.tensors(some) for name, some in samples.items()}
         self._codec = Codec(self.trainer.network.layout.trainable, job.scenario.radio)
-        # One more than the cores, so that a core has work while a finished update is encoded.
-        self._devices = ThreadPoolExecutor(cores + 1, "device", torch.set_num_threads, (1,))
+        self._core_count = cores
+        self._leftovers = ThreadPoolExecutor(cores, "device", torch.set_num_threads, (1,))
 
     def close(self) -> None:
-        self._devices.shutdown(wait=False, cancel_futures=True)
+        self._leftovers.shutdown(wait=False, cancel_futures=True)
         self.trainer.close()
 
     def step(self, request: Request, model: NamedArrays) -> Step:
@@ -105,7 +106,15 @@ class Host:
         self, step: Step, orders: list[Order], send: Callable[[Order, Update], _Sent | None]
     ) -> Iterator[_Sent | None]:
         if self.trainer.is_cpu:
-            yield from self._devices.map(lambda order: send(order, self.update(step, order)), orders)
+
+            def play(order: Order) -> _Sent | None:
+                return send(order, self.update(step, order))
+
+            # A device is quickest on one core. Those left over share the cores, chunk by chunk.
+            whole = len(orders) - len(orders) % self._core_count
+            yield from chain(
+                self.trainer.map(play, orders[:whole]), self._leftovers.map(play, orders[whole:])
+            )
             return
         # Queue many devices' work on the GPU before waiting for any of it.
         count = max(1, _GPU_QUEUE_COEFFICIENTS // self.trainer.network.layout.trainable.size)

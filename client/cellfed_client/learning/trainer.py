@@ -1,11 +1,12 @@
 """Compute devices' updates and evaluate models, on one single-threaded worker a core."""
 
 import math
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, SupportsFloat
+from typing import Any, SupportsFloat, TypeVar
 
 import numpy as np
 import torch
@@ -22,6 +23,7 @@ from channel_emulator.summation import is_usable, mean_square
 # Fixed, because the result depends on it: never on the number of cores.
 CHUNK_SAMPLES = 100
 GPU_EVALUATION_SAMPLES = 2500
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -60,18 +62,22 @@ class Trainer:
         self.network = Network(job, some_samples)
         self._metric = metric_function(job)
         self.is_cpu = self.network.device.type == "cpu"
-        self._cores = ThreadPoolExecutor(cores, "core", torch.set_num_threads, (1,))
-        # A GPU has a queue of its own, and threads that feed it only get in each other's way.
-        self._map: Any = self._cores.map if self.is_cpu else map
+        self._this_thread = threading.local()
+        self._cores = ThreadPoolExecutor(cores, "core", self._become_core)
 
     def close(self) -> None:
         self._cores.shutdown(cancel_futures=True)
 
+    def map(self, work: Callable[..., _Result], *arguments: Iterable[Any]) -> Iterator[_Result]:
+        """Share calls out among the cores. Work that is on a core already stays there."""
+        # A GPU has a queue of its own, and threads that feed it only get in each other's way.
+        stays = not self.is_cpu or hasattr(self._this_thread, "is_core")
+        return map(work, *arguments) if stays else self._cores.map(work, *arguments)
+
     def update(self, step: Step, device: int, inputs: Tensor, targets: Tensor) -> Update:
-        """One device's work in one round. Call it from several threads to keep the cores busy."""
+        """One device's work in one round."""
         if not self._learning.sends_gradient:
-            update: Update = next(self._map(self._train_locally, [step], [device], [inputs], [targets]))
-            return update
+            return next(self.map(self._train_locally, [step], [device], [inputs], [targets]))
         return self.gradient(step, device, *next(self._batches(step, device, inputs, targets)))
 
     def gradient(self, step: Step, device: int, inputs: Tensor, targets: Tensor) -> Update:
@@ -88,7 +94,7 @@ class Trainer:
             return gradients, loss, self._side(replica)
 
         values, parts = self._flat()
-        chunks = self._map(of_chunk, range(0, count, size))
+        chunks = self.map(of_chunk, range(0, count, size))
         gradients, loss, side = next(chunks)
         torch._foreach_copy_(parts, gradients)
         for gradients, chunk_loss, _ in chunks:
@@ -105,7 +111,7 @@ class Trainer:
             module = self.network.replica(weights, training=False).module
             return self.network.forward(module, inputs[start : start + size], start)
 
-        outputs = torch.cat(list(self._map(of_chunk, range(0, len(targets), size))))
+        outputs = torch.cat(list(self.map(of_chunk, range(0, len(targets), size))))
         measures: dict[str, Any] = {"loss": float(self.network.loss(outputs, targets))}
         if self._class_count:
             scores = outputs.reshape(len(targets), -1)
@@ -120,6 +126,10 @@ class Trainer:
             value = float(self._metric(outputs, targets))
             measures["metric"] = value if math.isfinite(value) else None
         return measures
+
+    def _become_core(self) -> None:
+        torch.set_num_threads(1)
+        self._this_thread.is_core = True
 
     def _train_locally(self, step: Step, device: int, inputs: Tensor, targets: Tensor) -> Update:
         """Plain SGD, with FedProx's pull towards the global model."""

@@ -1,5 +1,6 @@
 """`cellfed run`, `resume` and `init`."""
 
+import gc
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -90,6 +91,7 @@ def _train(
             from cellfed_server.training.preparation import Prepared
 
             prepared = stack.enter_context(closing(Prepared(scenario, own_files=own_files(scenario))))
+            gc.freeze()  # or every full collection walks all of torch
             folder = open_folder()
             if dashboard:
                 from cellfed_server.dashboard.companion import serving_beside
