@@ -18,8 +18,9 @@ from channel_emulator.errors import InputError
 
 app = ClientApp()
 
-# By node id: the job's JSON and its host. A long-lived node builds its model and loads its data once a run.
-hosts: dict[int, tuple[str, Host]] = {}
+# The job's JSON and its host, so that a long-lived node builds its model and loads its data once a run.
+# By the node's name, since its id changes whenever the station restarts.
+hosts: dict[str, tuple[str, Host]] = {}
 
 
 @app.query()
@@ -65,17 +66,17 @@ def _cores(context: Context) -> int:
 
 
 def _host(request: Request, context: Context, is_new_run: bool = False) -> Host:
-    known_job, host = hosts.get(context.node_id, ("", None))
+    known_job, host = hosts.get(name := _name(context), ("", None))
     if host is not None and known_job == request.job and not is_new_run:
         return host
     if host is not None:
-        hosts.pop(context.node_id)[1].close()
+        hosts.pop(name)[1].close()
     job, own_files = Job.model_validate_json(request.job), None
     if job.scenario.learning.partition == "local":
         if "data" not in context.node_config:
             raise InputError(
                 'learning.partition = "local", and this node has no files. Start it with --data.'
             )
-        own_files = {_name(context): Path(str(context.node_config["data"]))}
-    hosts[context.node_id] = request.job, Host(job, _cores(context), own_files)
-    return hosts[context.node_id][1]
+        own_files = {name: Path(str(context.node_config["data"]))}
+    hosts[name] = request.job, Host(job, _cores(context), own_files)
+    return hosts[name][1]

@@ -12,6 +12,7 @@ import signal
 import time
 from collections import Counter
 from contextlib import closing, suppress
+from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -66,7 +67,8 @@ class Soak:
 
 def disturb(soak, log, rounds_between_kills):
     """The station is hit less often than the nodes, so that its leaks have time to show."""
-    victims, weights = (*NODES, *STATION_PARTS, "station"), (4, 4, 1, 1, 1, 1)
+    deck = [*NODES * 4, *STATION_PARTS, "station"]
+    victims = (victim for _ in count() for victim in random.sample(deck, len(deck)))
     seen, seen_at = soak.run.summary()["rounds"], time.monotonic()
     kill_at = seen + random.expovariate(1 / rounds_between_kills)
     while (summary := soak.run.summary())["status"] not in FINAL_STATUSES:
@@ -75,7 +77,7 @@ def disturb(soak, log, rounds_between_kills):
             log.writelines(json.dumps(sample | {"round": seen}) + "\n" for sample in soak.measure())
             if seen >= kill_at:
                 time.sleep(random.random())
-                soak.kill(victim := random.choices(victims, weights)[0])
+                soak.kill(victim := next(victims))
                 log.write(json.dumps({"killed": victim, "round": seen}) + "\n")
                 print(f"Round {seen}: killed {victim}", flush=True)
                 kill_at = seen + random.expovariate(1 / rounds_between_kills)
@@ -99,12 +101,19 @@ def report(lines):
             f"round {one['round']:5}: {one['megabytes']:4} MB {one['files']:3} files" for one in moments
         )
         print(f"{name:17}", " | ".join(figures))
-        # The first half of a life is for warming up, and a round's buffers come and go.
-        third, fourth = life[len(life) // 2 : len(life) * 3 // 4 + 1], life[len(life) * 3 // 4 :]
-        for key in ("megabytes", "files"):
-            if median(one[key] for one in fourth) > median(one[key] for one in third) + MAX_GROWTH[key]:
-                growing.append(f"{key} of {name}")
+        lives = ([one for one in samples if one["pid"] == pid] for pid in {one["pid"] for one in samples})
+        growing += [f"{key} of {name}" for life in lives for key in grown(life)]
     return growing
+
+
+def grown(life):
+    """By medians of three samples, since a round's buffers come and go. The first two are for warming up."""
+    early, late = life[2:5], life[5:][-3:]
+    return [
+        key
+        for key in (("megabytes", "files") if len(late) == 3 else ())
+        if median(one[key] for one in late) > median(one[key] for one in early) + MAX_GROWTH[key]
+    ]
 
 
 def main():

@@ -24,6 +24,12 @@ from channel_emulator.summation import is_usable, mean_square
 CHUNK_SAMPLES = 100
 GPU_EVALUATION_SAMPLES = 2500
 _Result = TypeVar("_Result")
+_this_thread = threading.local()
+
+
+def _become_core() -> None:
+    torch.set_num_threads(1)
+    _this_thread.is_core = True
 
 
 @dataclass(frozen=True)
@@ -62,8 +68,7 @@ class Trainer:
         self.network = Network(job, some_samples)
         self._metric = metric_function(job)
         self.is_cpu = self.network.device.type == "cpu"
-        self._this_thread = threading.local()
-        self._cores = ThreadPoolExecutor(cores, "core", self._become_core)
+        self._cores = ThreadPoolExecutor(cores, "core", _become_core)
 
     def close(self) -> None:
         self._cores.shutdown(cancel_futures=True)
@@ -71,7 +76,7 @@ class Trainer:
     def map(self, work: Callable[..., _Result], *arguments: Iterable[Any]) -> Iterator[_Result]:
         """Share calls out among the cores. Work that is on a core already stays there."""
         # A GPU has a queue of its own, and threads that feed it only get in each other's way.
-        stays = not self.is_cpu or hasattr(self._this_thread, "is_core")
+        stays = not self.is_cpu or hasattr(_this_thread, "is_core")
         return map(work, *arguments) if stays else self._cores.map(work, *arguments)
 
     def update(self, step: Step, device: int, inputs: Tensor, targets: Tensor) -> Update:
@@ -126,10 +131,6 @@ class Trainer:
             value = float(self._metric(outputs, targets))
             measures["metric"] = value if math.isfinite(value) else None
         return measures
-
-    def _become_core(self) -> None:
-        torch.set_num_threads(1)
-        self._this_thread.is_core = True
 
     def _train_locally(self, step: Step, device: int, inputs: Tensor, targets: Tensor) -> Update:
         """Plain SGD, with FedProx's pull towards the global model."""

@@ -17,7 +17,8 @@ class InProcess:
 
     def __init__(self, prepared: Prepared) -> None:
         self._prepared, self._node_id = prepared, id(self)
-        self._context = Context(0, self._node_id, {}, RecordDict(), {})
+        self._name = f"in-process-{self._node_id}"
+        self._context = Context(0, self._node_id, {"name": self._name}, RecordDict(), {})
 
     def muster(self, roster: list[str]) -> set[int]:
         if self._prepared.scenario.fleet.population == "nodes" and not roster:
@@ -28,7 +29,7 @@ class InProcess:
         prepared = self._prepared
         limit = bundle_limit(prepared.scenario, prepared.layout, request.form)
         # The station's own host serves, so that the model and the data are loaded once.
-        client_app.hosts[self._node_id] = request.job, prepared.host
+        client_app.hosts[self._name] = request.job, prepared.host
         try:
             for start in range(0, len(orders), limit):
                 bundle = orders[start : start + limit]
@@ -38,7 +39,7 @@ class InProcess:
                 )
                 yield from read_uploads(Packet.of(reply.content), request.form, prepared.layout, bundle)[0]
         finally:
-            del client_app.hosts[self._node_id]
+            del client_app.hosts[self._name]
 
     def close(self) -> None:
         """Nothing outlives a round."""
