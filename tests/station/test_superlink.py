@@ -11,6 +11,7 @@ import pytest
 
 from cellfed_client.enrolment import new_key
 from cellfed_client.flower_internals import WAIT_HEADER, FleetConnection
+from cellfed_server.flower_internals import owner_only
 from cellfed_server.flower_internals.shortcut import PATHS
 from cellfed_server.local.superlink import OF_THE_STATION, SuperLink
 
@@ -46,6 +47,15 @@ def test_another_account_can_neither_control_the_station_nor_join_it(superlink):
     for path in (CONTROL_CALL, "/v1/fleet/register-node", "/v1/runtime/acquire-task"):
         assert status_as("nobody", superlink, path) == "HTTP/1.1 403"
     assert status_as("nobody", superlink, "/v1/fleet/activate-node") == "HTTP/1.1 401"  # as the gate calls
+
+
+@pytest.mark.parametrize("is_ours", [owner_only._is_our_socket, owner_only._is_held_by_our_process])
+def test_a_socket_is_ours_only_while_we_hold_it(is_ours):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        with socket.create_connection(server.getsockname()) as caller:
+            ends = caller.getsockname(), caller.getpeername()
+            assert is_ours(*ends)
+        assert not is_ours(*ends)
 
 
 def test_a_web_page_or_a_claimed_address_is_refused(superlink):

@@ -5,8 +5,12 @@ machine could call it, and so could a web page open in the owner's browser.
 """
 
 import asyncio
+import os
+import socket
+import sys
 from collections import deque
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 from starlette.datastructures import Headers
@@ -21,6 +25,7 @@ _SIGNED_BY_NODES = {FLEET_PATH + call for call in NODE_CALLS}
 # Browsers send the first. With the second, uvicorn would take the caller's word for its address.
 _NEVER_OURS = ("origin", "x-forwarded-for")
 _REMEMBERED_CONNECTIONS = 64
+_LINUX_SOCKETS = Path("/proc/net/tcp")
 
 
 class OwnerOnly:
@@ -45,6 +50,19 @@ class OwnerOnly:
 
 
 def _is_our_socket(local: Address, remote: Address) -> bool:
+    """Linux's table names each socket's user. psutil cannot see SuperExec's there: it hides its files."""
+    if not _LINUX_SOCKETS.exists():
+        return _is_held_by_our_process(local, remote)
+    ends = [
+        f"{int.from_bytes(socket.inet_aton(host), sys.byteorder):08X}:{port:04X}"
+        for host, port in (local, remote)
+    ]
+    rows = map(str.split, _LINUX_SOCKETS.read_text().splitlines())
+    # A closed socket has no inode, and shows as root's.
+    return any(row[1:3] == ends and int(row[7]) == os.geteuid() and row[9] != "0" for row in rows)
+
+
+def _is_held_by_our_process(local: Address, remote: Address) -> bool:
     """The newest processes first: the caller is nearly always among them."""
     owner = psutil.Process().username()
     for process in reversed(list(psutil.process_iter())):
