@@ -72,9 +72,9 @@ class RunFolder:
     def rounds(self) -> list[dict[str, Any]]:
         return [line for line, _ in self.follow(ROUNDS)]
 
-    def columns(self, fields: Sequence[str]) -> list[list[float]]:
+    def columns(self, fields: Sequence[str], summary: Mapping[str, Any]) -> list[list[float]]:
         """A list for each of these fields of rounds.jsonl, with NaN for null."""
-        summary, lines, path = self.summary(), self.rounds(), self.path / ROUNDS
+        lines, path = self.rounds(), self.path / ROUNDS
         self.check_reaches(summary, len(lines))
         try:
             return [

@@ -94,14 +94,14 @@ def report(lines):
     print("Each process's longest life, at its start, middle and end:")
     for name in dict.fromkeys(line["process"] for line in lines if "process" in line):
         samples = [line for line in lines if line.get("process") == name]
-        ((pid, _),) = Counter(sample["pid"] for sample in samples).most_common(1)
-        life = [sample for sample in samples if sample["pid"] == pid]
+        pids = dict.fromkeys(sample["pid"] for sample in samples)
+        lives = [[sample for sample in samples if sample["pid"] == pid] for pid in pids]
+        life = max(lives, key=len)
         moments = life[0], life[len(life) // 2], life[-1]
         figures = (
             f"round {one['round']:5}: {one['megabytes']:4} MB {one['files']:3} files" for one in moments
         )
         print(f"{name:17}", " | ".join(figures))
-        lives = ([one for one in samples if one["pid"] == pid] for pid in {one["pid"] for one in samples})
         growing += [f"{key} of {name}" for life in lives for key in grown(life)]
     return growing
 

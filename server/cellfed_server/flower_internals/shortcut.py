@@ -26,10 +26,11 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cellfed_client.flower_internals import MAX_WAIT_SECONDS, WAIT_HEADER
+from cellfed_server.flower_internals.fleet_api import FLEET_PATH
 
 _ROUND_CALLS = ("push-messages", "pull-messages", "push-object", "pull-object", "confirm-message-received")
 PATHS = {
-    *(f"/v1/fleet/{call}" for call in (*_ROUND_CALLS, "send-node-heartbeat")),
+    *(FLEET_PATH + call for call in (*_ROUND_CALLS, "send-node-heartbeat")),
     *(f"/v1/runtime/{call}" for call in (*_ROUND_CALLS, "get-nodes")),
 }
 _TAKE_THE_STORE = (fleet_handlers.pull_messages, fleet_handlers.confirm_message_received)

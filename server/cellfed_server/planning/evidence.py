@@ -11,7 +11,7 @@ import numpy as np
 from cellfed_server.studies.folder import StudyFolder
 from channel_emulator.arrays import Floats, Ints
 from channel_emulator.errors import InputError
-from channel_emulator.runs.folder import RunFolder
+from channel_emulator.runs.folder import ROUNDS, RunFolder
 from channel_emulator.scenario import Scenario
 from channel_emulator.scenario_file import flatten
 
@@ -61,12 +61,14 @@ def run_folders(paths: Iterable[Path]) -> list[RunFolder]:
 
 
 def read_run(folder: RunFolder) -> Run:
-    if folder.summary()["status"] == "diverged":
+    if (summary := folder.summary())["status"] == "diverged":
         raise InputError(
             f"{folder.path} diverged, so it tells no time to a target. Lower learning.learning_rate, "
             "or leave its scheme out with --scheme."
         )
-    delivered, accuracy = np.array(folder.columns(["delivered", "accuracy"]))
+    delivered, accuracy = np.array(folder.columns(["delivered", "accuracy"], summary))
+    if np.isnan(delivered).any():
+        raise InputError(f"{folder.path / ROUNDS} is damaged: delivered is null. Restore it from a copy.")
     return Run(folder.path, folder.scenario(), delivered.astype(np.int64), accuracy)
 
 

@@ -35,7 +35,7 @@ class SamplePath:
 
     @classmethod
     def read(cls, folder: RunFolder, seed: int, summary: dict[str, Any]) -> Self:
-        log = dict(zip(_FIELDS, np.array(folder.columns(_FIELDS)), strict=True))
+        log = dict(zip(_FIELDS, np.array(folder.columns(_FIELDS, summary)), strict=True))
         is_kept = ~np.isnan(log["accuracy"]) | ~np.isnan(log["loss"])
         is_kept[-1:] = True
         return cls(seed, summary, {field: column[is_kept] for field, column in log.items()})

@@ -60,21 +60,12 @@ class Sweep:
                 pass
 
     def pending(self) -> dict[str, Order]:
-        damaged = self.damaged()
-        return {
-            name: order
-            for name, order in self.orders.items()
-            if name not in damaged and self._find_done(name) is None
-        }
+        unfinished = (name for name in self.orders if self._find_done(name) is None)
+        return {name: self.orders[name] for name in unfinished if not self.is_damaged(name)}
 
-    def damaged(self) -> set[str]:
-        """Runs that cannot be read. They are reported, and never written over."""
-        return {
-            name
-            for folder, manifest in self._manifests.items()
-            for name in manifest.run_names
-            if folder.summary(name)["status"] == "damaged"
-        }
+    def is_damaged(self, name: str) -> bool:
+        """A run that cannot be read is reported, and never written over."""
+        return any(folder.summary(name)["status"] == "damaged" for folder in self._manifests)
 
     def _find_done(self, name: str) -> Path | None:
         return next(filter(None, (find_done(one, name, self._keep_models) for one in self._manifests)), None)

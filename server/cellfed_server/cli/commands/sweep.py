@@ -77,7 +77,7 @@ def _run(planned: "Sweep", runner: "Runner", dry_run: bool) -> None:
         typer.echo(f"Some runs will fail: {problem}", err=True)
     seconds = expected.wall_seconds(runner.slots)
     forecast = f" Estimated time: {duration(seconds)}, {max(runner.slots, 1)} at a time." if seconds else ""
-    damaged = len(planned.damaged())
+    damaged = sum(map(planned.is_damaged, planned.orders))
     tally = f"{total - len(pending) - damaged:,} done, " + (f"{damaged:,} damaged, " if damaged else "")
     typer.echo(f"{total:,} runs: {tally}{len(pending):,} to do.{forecast}")
     if dry_run:
